@@ -239,31 +239,10 @@ FROM (
   FROM sqlnb_priors
 ) AS classes;
 
-WITH classes /* in the order of ties */ AS (
-  SELECT
-    fold,
-    class,
-    n,
-    p,
-    DENSE_RANK() OVER (ORDER BY class ASC) AS class_index,
-    class COLLATE "C" AS label,
-    LN(p) AS log_prior,
-    DENSE_RANK() OVER (ORDER BY fold ASC) AS fold_index,
-    CAST(fold AS TEXT) COLLATE "C" AS fold_label
-  FROM sqlnb_priors
-)
-SELECT
-  model.fold,
-  classes.fold_index,
-  model.feature,
-  model.value,
-  classes.class_index,
-  LN(model.p) AS term
+SELECT DISTINCT feature, value
 FROM sqlnb_likelihoods AS model
-JOIN classes
-  ON classes.fold = model.fold AND classes.class = model.class
 WHERE
-  model.feature IN ('buying', 'maint', 'doors', 'persons', 'lug_boot', 'safety')
+  feature IN ('buying', 'maint', 'doors', 'persons', 'lug_boot', 'safety')
   AND model.feature IN (
     SELECT feature
     FROM sqlnb_likelihoods AS t
@@ -284,22 +263,79 @@ WITH classes /* in the order of ties */ AS (
     DENSE_RANK() OVER (ORDER BY fold ASC) AS fold_index,
     CAST(fold AS TEXT) COLLATE "C" AS fold_label
   FROM sqlnb_priors
+), lookup AS (
+  SELECT
+    model.fold,
+    classes.fold_index,
+    model.feature,
+    model.value,
+    classes.class_index,
+    LN(model.p) AS term
+  FROM sqlnb_likelihoods AS model
+  JOIN classes
+    ON classes.fold = model.fold AND classes.class = model.class
+  WHERE model.feature IN ('buying', 'maint', 'doors', 'persons', 'lug_boot', 'safety')
+), members AS (
+  SELECT *
+  FROM (VALUES
+    ('buying' COLLATE "C", 0, 500, 1, 5),
+    ('maint' COLLATE "C", 0, 500, 5, 5),
+    ('doors' COLLATE "C", 0, 500, 25, 5),
+    ('persons' COLLATE "C", 0, 500, 125, 4),
+    ('lug_boot' COLLATE "C", 2500, 16, 1, 4),
+    ('safety' COLLATE "C", 2500, 16, 4, 4)) AS constants(feature, start, size, stride, places)
+), value_terms /* place 1 is for a value that was never seen */ AS (
+  SELECT
+    fold_index,
+    feature,
+    DENSE_RANK() OVER (PARTITION BY feature ORDER BY value ASC) + 1 AS place,
+    SUM(CASE WHEN class_index = 2 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_2,
+    SUM(CASE WHEN class_index = 3 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_3,
+    SUM(CASE WHEN class_index = 4 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_4
+  FROM lookup AS terms
+  GROUP BY fold_index, feature, value
+), combinations AS (
+  SELECT members.*, UNNEST(RANGE(size * 5)) AS turn
+  FROM members
+), bundles /* the summed terms of each combination of values, relative to the first class */ AS MATERIALIZED (
+  SELECT
+    start + turn AS counter,
+    COUNT(value_terms.place) AS found,
+    COALESCE(SUM(term_2), 0) AS term_2,
+    COALESCE(SUM(term_3), 0) AS term_3,
+    COALESCE(SUM(term_4), 0) AS term_4
+  FROM combinations
+  LEFT JOIN value_terms
+    ON value_terms.feature = combinations.feature
+    AND value_terms.fold_index = DIVIDE(turn, size) + 1
+    AND value_terms.place = DIVIDE(turn, stride) % places + 1
+  GROUP BY start + turn
+), bundle AS (
+  SELECT codes.counter + 656 AS code, found, term_2, term_3, term_4
+  FROM RANGE(0, 2500) AS codes(counter)
+  LEFT JOIN bundles AS sums
+    ON sums.counter = codes.counter
+), bundle_2 AS (
+  SELECT codes.counter + -2479 AS code, found, term_2, term_3, term_4
+  FROM RANGE(2500, 2580) AS codes(counter)
+  LEFT JOIN bundles AS sums
+    ON sums.counter = codes.counter
 ), looked_up /* what each feature's term depends on */ AS (
   SELECT
     source.*,
-    GREATEST(LIST_POSITION([NULL, 1, 2, 3, 4, 5], source."nb_fold"), 1) - 1 AS nb_fold_2,
-    GREATEST(
+    source."nb_fold" - 1 + 1 AS nb_fold_2,
+    CAST(GREATEST(
       LIST_POSITION([NULL, 'high', 'low', 'med', 'vhigh'], source."buying" COLLATE "C"),
       1
-    ) AS nb_buying_place,
-    GREATEST(
+    ) * 1.0e0 + GREATEST(
       LIST_POSITION([NULL, 'high', 'low', 'med', 'vhigh'], source."maint" COLLATE "C"),
       1
-    ) AS nb_maint_place,
-    GREATEST(LIST_POSITION([NULL, '2', '3', '4', '5more'], source."doors" COLLATE "C"), 1) AS nb_doors_place,
-    GREATEST(LIST_POSITION([NULL, '2', '4', 'more'], source."persons" COLLATE "C"), 1) AS nb_persons_place,
-    GREATEST(LIST_POSITION([NULL, 'big', 'med', 'small'], source."lug_boot" COLLATE "C"), 1) AS nb_lug_boot_place,
-    GREATEST(LIST_POSITION([NULL, 'high', 'low', 'med'], source."safety" COLLATE "C"), 1) AS nb_safety_place
+    ) * 5.0e0 + GREATEST(LIST_POSITION([NULL, '2', '3', '4', '5more'], source."doors" COLLATE "C"), 1) * 25.0e0 + GREATEST(LIST_POSITION([NULL, '2', '4', 'more'], source."persons" COLLATE "C"), 1) * 125.0e0 + (
+      source."nb_fold" - 1 + 1
+    ) * 500.0e0 AS BIGINT) AS nb_code,
+    CAST(GREATEST(LIST_POSITION([NULL, 'big', 'med', 'small'], source."lug_boot" COLLATE "C"), 1) * 1.0e0 + GREATEST(LIST_POSITION([NULL, 'high', 'low', 'med'], source."safety" COLLATE "C"), 1) * 4.0e0 + (
+      source."nb_fold" - 1 + 1
+    ) * 16.0e0 AS BIGINT) AS nb_code_2
   FROM (
     SELECT source.*
     FROM (
@@ -312,6 +348,8 @@ WITH classes /* in the order of ties */ AS (
 ), scores /* ln prior + each ln likelihood, some relative to the first class */ AS (
   SELECT
     source.*,
+    bundle.found AS nb_found,
+    bundle_2.found AS nb_found_2,
     LIST_EXTRACT(
       CAST('[-1.361601748529519, -1.361601748529519, -1.361601748529519, -1.361601748529519, -1.3535045382968995]' AS DOUBLE[]),
       source.nb_fold_2
@@ -319,70 +357,20 @@ WITH classes /* in the order of ties */ AS (
     LIST_EXTRACT(
       CAST('[-2.367123614131617, -2.367123614131617, -2.367123614131617, -2.367123614131617, -2.3895964699836756]' AS DOUBLE[]),
       source.nb_fold_2
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.5139702804454622, 1.2708205194664992, 0.23023207091476694, -2.65855112429626, 0.0, -0.3285670571140997, 1.1148857178457394, 0.408751341758983, -2.808833327345598, 0.0, -0.5235397314616133, 1.0476769681522895, 0.2873904847547155, -2.65855112429626, 0.0, -0.5791095826164239, 1.2101958976500642, 0.17917690011448295, -2.5739937362681973, 0.0, -0.9650808960435868, 1.408273267838666, 0.2602830982636666, -2.5455312716044354]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_buying_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.6057778296985854, 0.6075263020562351, -0.0031446566794717246, -0.10850517233729784, 0.0, -0.43392757277192606, 0.6238627213759285, 0.022830829723788693, -0.43392757277192584, 0.0, -0.33861739296760107, 0.47544271625765533, 0.1256882151634966, -0.5139702804454622, 0.0, -0.17364447450825948, 0.3333275799417412, 0.11403759794352131, -0.3975599286010514, 0.0, -0.27193371548364165, 0.5753641449035618, -0.21542150522029946, 0.08701137698962969]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_maint_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.17609846346982616, -0.20508600034307856, 0.2147678452171855, 0.16960744909833192, 0.0, -0.05093532051582006, -0.08908708648019648, -0.05923412333051514, 0.1902267363010679, 0.0, -0.3826342783843757, 0.1313862362781344, -0.08372514333881109, 0.28907257093770067, 0.0, -0.05923412333051514, -0.34691619578229593, 0.09491655649674313, 0.25921960778801934, 0.0, -0.8109302162163288, 0.21868920096482958, 0.0492710490067827, 0.1980699137620936]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_doors_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, 0.9650808960435868, -0.004319661144516318, -0.020735898479178227, 0.0, 0.9650808960435868, 0.006230549750636083, -0.03125254350410456, 0.0, 0.9650808960435868, 0.0896121586896872, -0.11826392049373435, 0.0, 0.9650808960435868, -0.010298752200574524, -0.015748356968139143, 0.0, 0.9940394847485328, 0.11165030455005887, -0.13442576706925824]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_persons_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, 0.24840321807344767, -0.1570618900347167, -0.15884920060881247, 0.0, 0.1766235356793171, -0.04652001563489283, -0.18759861389479826, 0.0, 0.15415067982725827, -0.015748356968139143, -0.18354181319918395, 0.0, 0.2972515234679316, -0.04652001563489283, -0.311212569861975, 0.0, 0.02895858870494572, -0.06201318950078116, 0.03852803972109653]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_lug_boot_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, 0.35071459333675603, 0.9650808960435868, -0.5547448577008262, 0.0, 0.3184537311185346, 0.9650808960435868, -0.5229961593862458, 0.0, 0.3917349152962624, 0.9650808960435868, -0.5108256237659908, 0.0, 0.3840510136043478, 0.9650808960435868, -0.5855165163675798, 0.0, 0.4206935040012079, 0.9940394847485328, -0.5605901911905725]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_safety_place
-    ) AS nb_score_good,
+    ) + bundle.term_2 + bundle_2.term_2 AS nb_score_good,
     LIST_EXTRACT(
       CAST('[-0.528339206258699, -0.528339206258699, -0.528339206258699, -0.528339206258699, -0.5248118657407306]' AS DOUBLE[]),
       source.nb_fold_2
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.30446950553503904, 0.7161812416633586, -0.3816591442261692, 0.1170817403247495, 0.0, -0.2556793413656071, 0.55618414603372, -0.206231065951626, 0.02867494099349921, 0.0, -0.15113548561433698, 0.47943203829337033, -0.36331000555797277, 0.08464646457159586, 0.0, -0.2365582999188287, 0.641950967791145, -0.47152359019820533, 0.19094383923606473, 0.0, -0.4054651081081644, 0.7295148247308203, -0.3964964381254039, 0.2578291093020997]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_buying_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.05843213435497696, 0.06709405089744402, -0.24475027083341683, 0.2960561851445098, 0.0, -0.06152332692464957, 0.0929634308758609, -0.20438604697805673, 0.2551462824003836, 0.0, -0.22750846439891093, 0.02210166010346226, -0.07633841270979036, 0.321057487349927, 0.0, -0.007372434148656293, 0.08549141603716004, -0.2518257720496171, 0.20635611823095146, 0.0, -0.1665731998258153, 0.3342020880866736, -0.4449959468647995, 0.48005396509923703]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_maint_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.1520009118907657, -0.16595057139947755, 0.45592990203407346, -0.09397707177438841, 0.0, 0.12731291089049868, -0.13696303452622516, -0.049122813726194536, 0.06017360805287009, 0.0, -0.07085465435353422, 0.1705216652217354, -0.02977462861006952, -0.03513657175145468, 0.0, -0.06330744871815086, 0.03200273108617391, -0.10711007137654383, 0.14295980167215738, 0.0, 0.11860574240784705, -0.0074349784875180625, -0.016978336534418048, -0.0896121586896872]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_doors_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, 4.261694461116088, -0.7858083521926932, -0.8500152533637036, 0.0, 4.210728017524061, -0.7093618466995091, -0.8044424317375862, 0.0, 4.2428851291585925, -0.7551713827308033, -0.8352140904043399, 0.0, 4.274040296938388, -0.8362392058195852, -0.8354582608365136, 0.0, 4.247299903725937, -0.6860833978210237, -0.8916681080856039]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_persons_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.048310526408681165, 0.02426016642615436, 0.02401013517094497, 0.0, -0.10408986745637061, 0.050060812370887664, 0.0535634429220897, 0.0, -0.062024202170858134, 0.0965808280057805, -0.03347230024241732, 0.0, 0.07060534160251986, 0.050060812370887664, -0.12656272330842944, 0.0, -0.04210524106754798, -0.009207537560489198, 0.05374271772257977]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_lug_boot_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.7874490416501531, 4.150103395707626, -0.6091451347610249, 0.0, -0.9555114450274363, 4.184236402077085, -0.5401250416492129, 0.0, -0.8380590425365713, 4.17750236989574, -0.63738834707442, 0.0, -0.7228600778784571, 4.150103395707626, -0.6655592240411162, 0.0, -0.6637452311738289, 4.1545181702749705, -0.7085271538753236]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_safety_place
-    ) AS nb_score_unacc,
+    ) + bundle.term_3 + bundle_2.term_3 AS nb_score_unacc,
     LIST_EXTRACT(
       CAST('[-2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.841581593726733]' AS DOUBLE[]),
       source.nb_fold_2
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -2.3158821211375353, 1.7939666276205306, -0.4159090672692478, -2.2632383876521134, 0.0, -2.235839413463999, 1.6925200112838406, -0.14039753043772207, -2.4135205907014514, 0.0, -2.2076685364973025, 1.6841517616133241, -1.1090562478291932, -2.2632383876521134, 0.0, -2.2632383876521134, 1.6925200112838406, -0.3699719720822221, -2.17868099962405, 0.0, -2.3513752571634776, 1.8562979903656265, -0.4328640822962788, -2.1400661634962708]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_buying_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.9036122736143841, 1.0599974525403302, -0.23644057945769936, -0.8118047243612614, 0.0, -0.7317620166877248, 0.8368539012261202, 0.19500001505372544, -1.8303743053558346, 0.0, -0.9549055680019345, 0.8135970390618531, 0.07916819952860377, -0.8118047243612614, 0.0, -1.1646260989840038, 0.8621717092104103, 0.13465688514625707, -0.8495450523441086, 0.0, -0.7419373447293773, 1.0498221244986776, -0.17768117723745247, -0.6061358035703157]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_maint_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, -0.23277085056873714, -0.1282269948174668, 0.514770402057007, -0.1282269948174668, 0.0, 0.14370672066617507, -0.0992394579442144, 0.0483965408618503, -0.10760770761473104, 0.0, -0.6804687223001744, 0.20824524180374615, 0.31158759330533514, 0.0483965408618503, 0.0, 0.0483965408618503, 0.0483965408618503, 0.15375705651967664, -0.37508707274899233, 0.0, -0.06899287148695143, 0.0645385211375713, 0.08701137698962969, -0.0896121586896872]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 5 + source.nb_doors_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, 1.3705460041517514, -0.20499035660666742, 0.11029236392722586, 0.0, 1.3705460041517514, -0.08474122845509058, 0.02937207831233024, 0.0, 1.3705460041517514, -0.015748356968139143, -0.03125254350410456, 0.0, 1.3705460041517514, -0.17537850256002308, 0.10203467868824434, 0.0, 1.410199881973445, 0.05780707252923578, -0.10125762210045164]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_persons_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, 0.4425592325144051, -0.08806901854776528, -0.7088955375280845, 0.0, 0.22541369984874904, 0.07126302002149076, -0.4752806863465793, 0.0, 0.27193371548364165, -0.015748356968139143, -0.39711591349724307, 0.0, 0.540197702078321, -0.11105853677246391, -0.7812161991077107, 0.0, 0.31158759330533536, -0.02054624171727948, -0.4616022949281464]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_lug_boot_place
-    ) + LIST_EXTRACT(
-      CAST('[0.0, 0.5555090059827692, 1.3705460041517514, -1.4020427180880297, 0.0, 0.5596157879354227, 1.3705460041517514, -1.6579760922252305, 0.0, 0.6590496849236096, 1.3705460041517514, -1.4916548767777167, 0.0, 0.6252130704212359, 1.3705460041517514, -1.7204964492065646, 0.0, 0.6987035627453032, 1.410199881973445, -1.753867706399761]' AS DOUBLE[]),
-      (source.nb_fold_2 - 1) * 4 + source.nb_safety_place
-    ) AS nb_score_vgood
+    ) + bundle.term_4 + bundle_2.term_4 AS nb_score_vgood
   FROM looked_up AS source
+  JOIN bundle
+    ON source.nb_code % 3156 = bundle.code % 3156
+  JOIN bundle_2
+    ON source.nb_code_2 % 101 = bundle_2.code % 101
 ), best AS (
   SELECT
     source.*,
@@ -431,10 +419,12 @@ WITH classes /* in the order of ties */ AS (
     source."nb_fold" AS fold,
     source."class" COLLATE "C" AS label_value,
     source.nb_likeliest AS choice,
-    CASE
-      WHEN source.nb_own_score > -5e+299
-      THEN EXP(source.nb_own_score - source.nb_best) / source.nb_total
-    END AS p
+    CASE source.nb_actual
+      WHEN 1 THEN source.nb_odds_acc
+      WHEN 2 THEN source.nb_odds_good
+      WHEN 3 THEN source.nb_odds_unacc
+      WHEN 4 THEN source.nb_odds_vgood
+    END / source.nb_total AS p
   FROM own_scores AS source
 ), tallied /* p is the posterior of the row's own class, and NULL if the model doesn't know that class */ AS (
   SELECT

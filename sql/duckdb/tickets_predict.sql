@@ -132,8 +132,8 @@ WITH model_priors AS (
 ), vocabulary /* relative to the first class */ AS (
   SELECT
     word,
-    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS lift_2,
-    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS lift_3
+    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_2,
+    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_3
   FROM lifts
   GROUP BY word
 ), words_in_message AS NOT MATERIALIZED (
@@ -147,22 +147,29 @@ WITH model_priors AS (
   SELECT
     found_words.row_id AS nb_match_1,
     COUNT(*) AS nb_length,
-    SUM(lift_2) AS nb_lift_2,
-    SUM(lift_3) AS nb_lift_3
+    SUM(term_2) AS nb_term_2,
+    SUM(term_3) AS nb_term_3
   FROM words_in_message AS found_words
-  JOIN vocabulary
+  JOIN (
+    SELECT small.*
+    FROM vocabulary AS small
+    JOIN (
+      SELECT UNNEST([TRUE]) AS kept
+    ) AS hint
+      ON hint.kept = (small.word IS NOT NULL)
+  ) AS vocabulary
     ON vocabulary.word = found_words.token COLLATE "C"
   GROUP BY found_words.row_id
 ), looked_up /* what each feature's term depends on */ AS (
   SELECT
     source.*,
-    lookup_message.nb_length AS nb_message_length,
-    lookup_message.nb_lift_2 AS nb_message_lift_2,
-    lookup_message.nb_lift_3 AS nb_message_lift_3,
     GREATEST(
       LIST_POSITION([NULL, 'chat', 'email', 'phone'], CAST(source."channel" AS TEXT) COLLATE "C"),
       1
-    ) AS nb_channel_place
+    ) AS nb_channel_place,
+    lookup_message.nb_length AS nb_message_length,
+    lookup_message.nb_term_2 AS nb_message_term_2,
+    lookup_message.nb_term_3 AS nb_message_term_3
   FROM numbered AS source
   LEFT JOIN lookup_message
     ON source.nb_row_id = lookup_message.nb_match_1
@@ -170,14 +177,14 @@ WITH model_priors AS (
   SELECT
     source.*,
     -1.2264456601779945e0 AS nb_score_billing,
-    -1.040343380544134e0 + COALESCE(source.nb_message_lift_2 + source.nb_message_length * -0.3764775712349122e0, 0) + LIST_EXTRACT(
+    -1.040343380544134e0 + LIST_EXTRACT(
       CAST('[0.0, -0.3503874125076911, -0.44285264017978454, 0.7750230693151429]' AS DOUBLE[]),
       source.nb_channel_place
-    ) AS nb_score_delivery,
-    -1.040343380544134e0 + COALESCE(source.nb_message_lift_3 + source.nb_message_length * -0.39075425759159543e0, 0) + LIST_EXTRACT(
+    ) + COALESCE(source.nb_message_term_2 + source.nb_message_length * -0.3764775712349122e0, 0) AS nb_score_delivery,
+    -1.040343380544134e0 + LIST_EXTRACT(
       CAST('[0.0, -0.09087621702260651, 0.1449340247223344, -0.18048837571229348]' AS DOUBLE[]),
       source.nb_channel_place
-    ) AS nb_score_product
+    ) + COALESCE(source.nb_message_term_3 + source.nb_message_length * -0.39075425759159543e0, 0) AS nb_score_product
   FROM looked_up AS source
 ), best AS (
   SELECT
@@ -204,7 +211,7 @@ WITH model_priors AS (
 )
 SELECT
   source.*
-  EXCLUDE (nb_row_id, nb_message_length, nb_message_lift_2, nb_message_lift_3, nb_channel_place, nb_score_billing, nb_score_delivery, nb_score_product, nb_best, nb_odds_billing, nb_odds_delivery, nb_odds_product, nb_likeliest, nb_total),
+  EXCLUDE (nb_row_id, nb_channel_place, nb_message_length, nb_message_term_2, nb_message_term_3, nb_score_billing, nb_score_delivery, nb_score_product, nb_best, nb_odds_billing, nb_odds_delivery, nb_odds_product, nb_likeliest, nb_total),
   LIST_EXTRACT(['billing', 'delivery', 'product'], source.nb_likeliest) AS "prediction",
   1.0e0 / source.nb_total AS "confidence"
 FROM totals AS source

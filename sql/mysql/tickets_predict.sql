@@ -446,8 +446,8 @@ WITH model_priors AS (
 ), vocabulary /* relative to the first class */ AS (
   SELECT
     word,
-    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS lift_2,
-    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS lift_3
+    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_2,
+    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_3
   FROM lifts
   GROUP BY word
 ), words_in_message AS (
@@ -491,8 +491,8 @@ WITH model_priors AS (
   SELECT
     found_words.row_id AS nb_match_1,
     COUNT(*) AS nb_length,
-    SUM(lift_2) AS nb_lift_2,
-    SUM(lift_3) AS nb_lift_3
+    SUM(term_2) AS nb_term_2,
+    SUM(term_3) AS nb_term_3
   FROM words_in_message AS found_words
   JOIN vocabulary
     ON vocabulary.word = CAST(found_words.token AS BINARY)
@@ -500,10 +500,10 @@ WITH model_priors AS (
 ), looked_up /* what each feature's term depends on */ AS (
   SELECT
     source.*,
+    CAST(CAST(f_channel AS CHAR CHARACTER SET utf8mb4) AS BINARY) AS nb_channel,
     lookup_message.nb_length AS nb_message_length,
-    lookup_message.nb_lift_2 AS nb_message_lift_2,
-    lookup_message.nb_lift_3 AS nb_message_lift_3,
-    CAST(CAST(f_channel AS CHAR CHARACTER SET utf8mb4) AS BINARY) AS nb_channel
+    lookup_message.nb_term_2 AS nb_message_term_2,
+    lookup_message.nb_term_3 AS nb_message_term_3
   FROM distinct_inputs AS source
   LEFT JOIN lookup_message
     ON row_id = lookup_message.nb_match_1
@@ -512,18 +512,18 @@ WITH model_priors AS (
   SELECT
     source.*,
     -1.2264456601779945e0 AS nb_score_billing,
-    -1.040343380544134e0 + COALESCE(source.nb_message_lift_2 + source.nb_message_length * -0.3764775712349122e0, 0) + CASE source.nb_channel
+    -1.040343380544134e0 + CASE source.nb_channel
       WHEN 'chat' THEN -0.3503874125076911e0
       WHEN 'email' THEN -0.44285264017978454e0
       WHEN 'phone' THEN 0.7750230693151429e0
       ELSE 0.0e0
-    END AS nb_score_delivery,
-    -1.040343380544134e0 + COALESCE(source.nb_message_lift_3 + source.nb_message_length * -0.39075425759159543e0, 0) + CASE source.nb_channel
+    END + COALESCE(source.nb_message_term_2 + source.nb_message_length * -0.3764775712349122e0, 0) AS nb_score_delivery,
+    -1.040343380544134e0 + CASE source.nb_channel
       WHEN 'chat' THEN -0.09087621702260651e0
       WHEN 'email' THEN 0.1449340247223344e0
       WHEN 'phone' THEN -0.18048837571229348e0
       ELSE 0.0e0
-    END AS nb_score_product
+    END + COALESCE(source.nb_message_term_3 + source.nb_message_length * -0.39075425759159543e0, 0) AS nb_score_product
   FROM looked_up AS source
   LIMIT 9223372036854775807
 ), best AS (
@@ -562,8 +562,8 @@ WITH model_priors AS (
     END AS answer_2,
     1.0e0 / source.nb_total AS answer_3,
     CASE
-      WHEN source.nb_message_length IS NOT NULL
-      OR source.nb_channel IN ('chat', 'email', 'phone')
+      WHEN source.nb_channel IN ('chat', 'email', 'phone')
+      OR source.nb_message_length IS NOT NULL
       THEN 1
       ELSE 0
     END AS answer_4

@@ -152,8 +152,8 @@ WITH model_priors AS (
 ), vocabulary /* relative to the first class */ AS (
   SELECT
     word,
-    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS lift_2,
-    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS lift_3
+    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_2,
+    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_3
   FROM lifts
   GROUP BY word
 ), words_in_message AS (
@@ -168,8 +168,8 @@ WITH model_priors AS (
   SELECT
     found_words.row_id AS nb_match_1,
     COUNT(*) AS nb_length,
-    SUM(lift_2) AS nb_lift_2,
-    SUM(lift_3) AS nb_lift_3
+    SUM(term_2) AS nb_term_2,
+    SUM(term_3) AS nb_term_3
   FROM words_in_message AS found_words
   JOIN vocabulary
     ON vocabulary.word = COLLATE(found_words.token, '')
@@ -177,10 +177,10 @@ WITH model_priors AS (
 ), looked_up /* what each feature's term depends on */ AS (
   SELECT
     source.*,
+    COLLATE(CAST(source."CHANNEL" AS VARCHAR), '') AS nb_channel,
     lookup_message.nb_length AS nb_message_length,
-    lookup_message.nb_lift_2 AS nb_message_lift_2,
-    lookup_message.nb_lift_3 AS nb_message_lift_3,
-    COLLATE(CAST(source."CHANNEL" AS VARCHAR), '') AS nb_channel
+    lookup_message.nb_term_2 AS nb_message_term_2,
+    lookup_message.nb_term_3 AS nb_message_term_3
   FROM "TICKETS_TEST" AS source
   LEFT JOIN lookup_message
     ON COLLATE(
@@ -197,24 +197,24 @@ WITH model_priors AS (
   SELECT
     source.*,
     CAST('-1.2264456601779945' AS DOUBLE) AS nb_score_billing,
-    CAST('-1.040343380544134' AS DOUBLE) + COALESCE(
-      source.nb_message_lift_2 + source.nb_message_length * CAST('-0.3764775712349122' AS DOUBLE),
-      0
-    ) + CASE source.nb_channel
+    CAST('-1.040343380544134' AS DOUBLE) + CASE source.nb_channel
       WHEN 'chat' THEN CAST('-0.3503874125076911' AS DOUBLE)
       WHEN 'email' THEN CAST('-0.44285264017978454' AS DOUBLE)
       WHEN 'phone' THEN CAST('0.7750230693151429' AS DOUBLE)
       ELSE CAST('0.0' AS DOUBLE)
-    END AS nb_score_delivery,
-    CAST('-1.040343380544134' AS DOUBLE) + COALESCE(
-      source.nb_message_lift_3 + source.nb_message_length * CAST('-0.39075425759159543' AS DOUBLE),
+    END + COALESCE(
+      source.nb_message_term_2 + source.nb_message_length * CAST('-0.3764775712349122' AS DOUBLE),
       0
-    ) + CASE source.nb_channel
+    ) AS nb_score_delivery,
+    CAST('-1.040343380544134' AS DOUBLE) + CASE source.nb_channel
       WHEN 'chat' THEN CAST('-0.09087621702260651' AS DOUBLE)
       WHEN 'email' THEN CAST('0.1449340247223344' AS DOUBLE)
       WHEN 'phone' THEN CAST('-0.18048837571229348' AS DOUBLE)
       ELSE CAST('0.0' AS DOUBLE)
-    END AS nb_score_product
+    END + COALESCE(
+      source.nb_message_term_3 + source.nb_message_length * CAST('-0.39075425759159543' AS DOUBLE),
+      0
+    ) AS nb_score_product
   FROM looked_up AS source
 ), best AS (
   SELECT
@@ -241,7 +241,7 @@ WITH model_priors AS (
 )
 SELECT
   source.*
-  EXCLUDE (nb_message_length, nb_message_lift_2, nb_message_lift_3, nb_channel, nb_score_billing, nb_score_delivery, nb_score_product, nb_best, nb_odds_billing, nb_odds_delivery, nb_odds_product, nb_likeliest, nb_total),
+  EXCLUDE (nb_channel, nb_message_length, nb_message_term_2, nb_message_term_3, nb_score_billing, nb_score_delivery, nb_score_product, nb_best, nb_odds_billing, nb_odds_delivery, nb_odds_product, nb_likeliest, nb_total),
   CASE source.nb_likeliest
     WHEN 1 THEN 'billing'
     WHEN 2 THEN 'delivery'

@@ -160,7 +160,7 @@ WITH word_totals /* each word over all classes; the empty word counts the docume
   SELECT
     feature,
     class,
-    SUM(CASE WHEN word_total IS NULL THEN 0 ELSE word_count END) AS class_total,
+    SUM(CASE WHEN word_total IS NOT NULL THEN word_count ELSE 0 END) AS class_total,
     SUM(CASE WHEN word = '' THEN word_count ELSE 0 END) AS class_documents
   FROM marked
   GROUP BY feature, class

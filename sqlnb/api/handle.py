@@ -70,8 +70,8 @@ class Handle:
     @property
     def version(self) -> str:
         """The `model_version`, which every change renews."""
-        with self._opened() as model:
-            return model.stored.version
+        with engine_for(self._connection) as engine:
+            return Store(engine, self._schema).open(self._name)[0].version
 
     @property
     def classes(self) -> list[Any]:

@@ -32,7 +32,7 @@ def drifted(model: Opened, rows: Source, max_psi: float | None = None) -> Drift:
     engine, spec = model.engine, model.stored.spec
     max_psi = number("max_psi", given(max_psi, DEFAULT_MAX_PSI), 0)
     rows = engine.repeatable(rows, model.names_in(rows, columns_of(spec.scored)) or None)
-    fitted = fitting.for_plan(engine, model.fitted, "auto")
+    fitted = fitting.for_source(engine, model.fitted, "auto", rows)
     log.progress.info("Comparing %s with the training rows", rows.title)
     found, count = (
         engine.run(drift_query(engine.dialect, fitted, rows, max_psi)),

@@ -40,7 +40,7 @@ class Reporting(Handle):
         with self._opened() as model:
             read = [Path(p) for p in (source, options.get("costs")) if isinstance(p, os.PathLike)]
             if isinstance(model.engine, DuckDBEngine):
-                read += outputs.database_files(model.engine)
+                read += model.engine.files
             outputs.refuse_overwrite(path, read)
             with outputs.whole_file(path) as partial:
                 partial.write_text(_page(model, source, options), encoding="utf-8")

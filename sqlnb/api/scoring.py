@@ -41,9 +41,11 @@ class Scoring(Handle):
             engine = model.engine
             delivery.check(model.store, [source, options.get("costs")])
             rows = model.source(source, cast(SourceOptions, options))
-            fitted = fitting.for_plan(engine, model.fitted, plan)
             wanted, columns = requests.columns_from(
-                engine, fitted, options, rows, model.stored.version
+                engine, model.fitted, options, rows, model.stored.version
+            )
+            fitted = fitting.for_source(
+                engine, model.fitted, plan, rows, by_feature=wanted.reasons > 0
             )
             query = predict_query(
                 engine.dialect, fitted, rows, wanted, columns, plan, ordered=engine.keeps_order
@@ -60,9 +62,9 @@ class Scoring(Handle):
 
 def evaluated(model: Opened, rows: Source, options: EvaluateOptions) -> tuple[Evaluation, Curve]:
     engine, plan = model.engine, requests.plan_from(options)
-    fitted = fitting.for_plan(engine, model.fitted, plan)
-    wanted = requests.decision_from(engine, fitted, options)
+    wanted = requests.decision_from(engine, model.fitted, options)
     rows = model.repeatable(rows)
+    fitted = fitting.for_source(engine, model.fitted, plan, rows)
     warn_of_mismatches(engine, fitted, rows)
     result, curve = metrics.evaluate(engine, Trial(fitted, rows), wanted, plan)
     if model.stored.has_learned(rows.title, result.rows):

@@ -55,7 +55,9 @@ def cross_validate(
         folded, roles = _folded(engine, rows, target, folding, options, columns)
         models = _held_out(engine, folded, roles, folding, options)
         trials = [
-            dataclasses.replace(trial, fitted=fitting.for_plan(engine, trial.fitted, plan))
+            dataclasses.replace(
+                trial, fitted=fitting.for_source(engine, trial.fitted, plan, trial.source)
+            )
             for trial in models.trials
         ]
         models, every_class = (

@@ -49,6 +49,8 @@ class Dialect:
     fences_reasons = False
     # A list of constants can be indexed in constant time.
     indexes_lists = False
+    # A join on a range of integers is as quick, and `templates/bundle_terms.sql` runs.
+    joins_by_place = False
     # VAR_POP is accurate for large values with a small spread.
     stable_variance = False
     # A lookup of up to this many numbers is written into the query; a larger one is a join.
@@ -229,7 +231,10 @@ class Dialect:
         places = [(nodes.integer(number), choice) for number, choice in enumerate(choices, 1)]
         return nodes.case(places, on=place)
 
-    def pick_number(self, place: Node, numbers: Sequence[float]) -> Node:
+    def pick_number(
+        self, place: Node, numbers: Sequence[float], *, by_dictionary: bool = False
+    ) -> Node:
+        """`by_dictionary`: the place is the `position` of a column that is stored as one."""
         return self.pick(place, [self.double(number) for number in numbers])
 
     # Whole steps
@@ -271,6 +276,10 @@ class Dialect:
     def fence(self, query: Node) -> Node:
         """Keep the engine from pasting this step's long expressions into each later use."""
         return query
+
+    def small_side(self, table: Node, key: str) -> Node:
+        """A table with no NULL `key`, for a join to the many items of rows' lists."""
+        return table
 
     def row_number(self) -> Node | None:
         """Numbers rows in the order they come; None where that would gather them in one place."""

@@ -66,6 +66,7 @@ class DuckDB(Dialect):
     materializes = True
     drops_columns = True
     indexes_lists = True
+    joins_by_place = True
     stable_variance = True
     inline_numbers = 20_000
     most_joins = 24
@@ -91,8 +92,8 @@ class DuckDB(Dialect):
         return without_midnight(self.as_text(call("MAKE_TIMESTAMP", call("EPOCH_US", timestamp))))
 
     def position(self, key: Node, values: Sequence[Node]) -> Node:
-        # Only functions that can't fail, and no COALESCE or arithmetic: DuckDB then runs this and
-        # the `pick` after it once for each entry of a column's dictionary, not for each row.
+        # Only functions that can't fail, and no COALESCE or arithmetic: DuckDB then runs this
+        # once for each entry of a column's dictionary, not for each row.
         texts = [value.name for value in values if value.is_string]
         if len(texts) == len(values) > _SHORT_LIST and not any("\0" in text for text in texts):
             # An ENUM counts from 0, so two members that no value equals come first.
@@ -108,10 +109,29 @@ class DuckDB(Dialect):
             return call("LIST_EXTRACT", array(choices), place)
         return super().pick(place, choices)
 
-    def pick_number(self, place: Node, numbers: Sequence[float]) -> Node:
+    def pick_number(
+        self, place: Node, numbers: Sequence[float], *, by_dictionary: bool = False
+    ) -> Node:
         # One string is far quicker to write and to parse than a node for each number.
         constants = nodes.cast(nodes.text(repr([float(each) for each in numbers])), "DOUBLE[]")
-        return call("LIST_EXTRACT", constants, place)
+        if not by_dictionary or len(numbers) > _SHORT_LIST + 1:
+            return call("LIST_EXTRACT", constants, place)
+        # A map is read once for each entry of a dictionary, and a list once for each row. Without
+        # a dictionary, the map would be five times the slower.
+        places = nodes.cast(nodes.text(repr(list(range(1, len(numbers) + 1)))), "INTEGER[]")
+        return call("MAP_EXTRACT_VALUE", call("MAP", places, constants), place)
+
+    def small_side(self, table: Node, key: str) -> Node:
+        # DuckDB expects one item for each list, so it would gather the items in its hash table.
+        # After this join, which keeps every row, it expects still fewer here.
+        query = sql(
+            """SELECT small.* FROM :table AS small
+               JOIN (SELECT :one AS kept) AS hint ON hint.kept = (:key IS NOT NULL)""",
+            table=table,
+            one=call("UNNEST", array([nodes.TRUE])),
+            key=nodes.ref(key, "small"),
+        )
+        return nodes.subquery(query, "small")
 
     def unpivot_many(self, table: Node, carried: Sequence[Node], cells: Cells) -> Node:
         lists = {name: call("UNNEST", array([cell[name] for cell in cells])) for name in cells[0]}

@@ -8,7 +8,7 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from sqlglot import exp
@@ -93,7 +93,7 @@ class Engine(ABC):
         )
 
     def _lazy_text(self, query: Node) -> str:
-        text = self.dialect.render(query, pretty=True)
+        text = self.dialect.render(query, pretty=log.statements.isEnabledFor(logging.DEBUG))
         log.statements.debug(text, extra={"seconds": None, "generated": True})
         return text
 
@@ -182,7 +182,7 @@ class Engine(ABC):
         query = nodes.select([nodes.column(column.name) for column in columns], source.aliased)
         log.progress.info("Reading %s", source.title)
         table = self.scratch_rows("source", query)
-        return replace(source, table=table, columns=columns, repeatable=True, handle=None)
+        return source.copied_to(table, columns)
 
     def find(self, name: str) -> Listed | None:
         """A table by `name`, `schema.name` or `catalog.schema.name`. A name may hold dots."""
@@ -208,6 +208,9 @@ class Engine(ABC):
             if re.search(r"\.(csv|tsv|parquet|jsonl?|xlsx|gz|txt)$", name, re.IGNORECASE):
                 advice += " To read a file, give --file (in Python, a pathlib.Path)."
             raise SqlnbError(not_found("table", name, known, "the database") + advice)
+        return self._listed_source(listed)
+
+    def _listed_source(self, listed: Listed) -> Source:
         return Source(
             listed.table,
             self.columns(listed.table),

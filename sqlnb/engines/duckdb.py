@@ -1,14 +1,17 @@
 """DuckDB, on a connection that stays the user's."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 from sqlglot import exp
 
-from sqlnb import log, nodes
+from sqlnb import nodes
 from sqlnb.dialects import DIALECTS
 from sqlnb.engines.base import Engine, Listed, Record, name_parts
 from sqlnb.errors import SqlnbError, UsageError, not_found
@@ -37,11 +40,17 @@ _ADVICE = {
     "Out of Memory": "Memory ran out. Give a higher --memory-limit, or fewer --threads.",
 }
 
+# One thread scans each group of rows. A smaller part than the least is not worth a scan of its own.
+_ROW_GROUP, _LEAST_PART = 122_880, 4_000
+
+_SETTINGS = """
+SELECT current_database() AS db, current_schema() AS schema,
+  current_setting('search_path') AS path, current_setting('threads') AS threads"""
 _CATALOG = """
-SELECT database_name, schema_name, name, is_view FROM (
-  SELECT database_name, schema_name, table_name AS name, FALSE AS is_view FROM duckdb_tables()
-  UNION ALL
-  SELECT database_name, schema_name, view_name, TRUE FROM duckdb_views() WHERE NOT internal)"""
+SELECT database_name, schema_name, table_name AS name, FALSE AS is_view, estimated_size
+FROM duckdb_tables()
+UNION ALL
+SELECT database_name, schema_name, view_name, TRUE, NULL FROM duckdb_views() WHERE NOT internal"""
 
 
 class DuckDBEngine(Engine):
@@ -51,7 +60,7 @@ class DuckDBEngine(Engine):
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
         self._catalog: list[Listed] | None = None
-        self._search_path: list[tuple[str, ...]] = []
+        self._sizes: dict[tuple[str, ...], int | None] = {}
 
     @staticmethod
     def accepts(connection: object) -> bool:
@@ -82,52 +91,75 @@ class DuckDBEngine(Engine):
 
     def catalog(self) -> list[Listed]:
         if self._catalog is None:
-            found = [
-                Listed((row["database_name"], row["schema_name"], row["name"]), row["is_view"])
-                for row in self.run(_CATALOG)
-            ]
-            rank = {place: number for number, place in enumerate(self._searched())}
+            rows = {
+                (r["database_name"], r["schema_name"], r["name"]): r for r in self.run(_CATALOG)
+            }
+            self._sizes = {path: row["estimated_size"] for path, row in rows.items()}
+            found = [Listed(path, row["is_view"]) for path, row in rows.items()]
+            rank = {place: number for number, place in enumerate(self._searched)}
             self._catalog = sorted(found, key=lambda t: rank.get(_lower(t.path[:2]), len(rank)))
         return self._catalog
 
+    def _listed_source(self, listed: Listed) -> Source:
+        source, database = super()._listed_source(listed), self._databases[listed.path[0]]
+        if listed.is_view or database["type"] != "duckdb":
+            return source
+        rows = self._sizes[listed.path] or 0
+        # Only the tables of a file are compressed.
+        source = replace(source, rows=rows, has_dictionaries=database["path"] is not None)
+        if source.find("rowid"):
+            return source
+        threads = int(self._settings["threads"])
+        parts = min(threads, rows // _LEAST_PART) if rows < threads * _ROW_GROUP else 1
+        cuts = [rows * part // parts for part in range(1, parts)]
+        return replace(source, position="rowid", cuts=cuts)
+
+    @functools.cached_property
+    def _settings(self) -> Record:
+        return self.run(_SETTINGS)[0]
+
+    @functools.cached_property
+    def _databases(self) -> dict[str, Record]:
+        rows = self.run("SELECT database_name, type, path FROM duckdb_databases()")
+        return {row["database_name"]: row for row in rows}
+
+    @property
+    def files(self) -> list[Path]:
+        """The file of every attached database, and its write-ahead log."""
+        paths = filter(None, (database["path"] for database in self._databases.values()))
+        return [Path(path + ending) for path in paths for ending in ("", ".wal")]
+
+    @functools.cached_property
     def _searched(self) -> list[tuple[str, ...]]:
-        """The schemas that a bare name is looked for in; the second is the current one."""
-        if not self._search_path:
-            [row] = self.run(
-                "SELECT current_database() AS db, current_schema() AS schema, "
-                "current_setting('search_path') AS path"
-            )
-            extra = [name_parts(each) for each in row["path"].split(",") if each]
-            self._search_path = [
-                ("temp", "main"),
-                (row["db"], row["schema"]),
-                *((row["db"], *parts)[-2:] for parts in extra),
-                (row["db"], "main"),
-            ]
-        return [_lower(place) for place in self._search_path]
+        """The schemas that a bare name is looked for in, lower-cased."""
+        database, schema = self._settings["db"], self._settings["schema"]
+        extra = [name_parts(each) for each in self._settings["path"].split(",") if each]
+        places = [
+            ("temp", "main"),
+            (database, schema),
+            *((database, *parts)[-2:] for parts in extra),
+            (database, "main"),
+        ]
+        return list(map(_lower, places))
 
     def is_visible(self, listed: Listed, parts: Sequence[str]) -> bool:
         (database, schema), given = _lower(listed.path[:2]), _lower(parts[:-1])
         if not given:
-            return (database, schema) in self._searched()
+            return (database, schema) in self._searched
         if len(given) == 2:
             return given == (database, schema)
-        here = any(database == searched for searched, _ in self._searched())
+        here = any(database == searched for searched, _ in self._searched)
         return (here and given[0] == schema) or (given[0] == database and schema == "main")
 
     def schema_path(self, parts: Sequence[str]) -> tuple[str, ...]:
         # Always with the catalog: in a file named nb.duckdb, `nb.models` is ambiguous.
-        self._searched()
-        current = self._search_path[1]
+        current = self._settings["db"], self._settings["schema"]
         if len(parts) < 2:
             return (current[0], *parts) if parts else current
-        attached = [
-            row["name"] for row in self.run("SELECT database_name AS name FROM duckdb_databases()")
-        ]
-        for name in attached:
+        for name in self._databases:
             if name.lower() == parts[-2].lower():
                 return name, parts[-1]
-        raise SqlnbError(not_found("attached database", parts[-2], attached))
+        raise SqlnbError(not_found("attached database", parts[-2], self._databases))
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -149,8 +181,7 @@ class DuckDBEngine(Engine):
             self._catalog = None
 
     def lazy(self, query: Node, source: Source) -> duckdb.DuckDBPyRelation:
-        text = self.dialect.render(query, pretty=True)
-        log.statements.debug(text, extra={"seconds": None, "generated": True})
+        text = self._lazy_text(query)
         with plain_errors():
             if isinstance(source.handle, tuple):
                 name, relation = source.handle

@@ -1,7 +1,7 @@
 """Giving each row a fold. The folds depend only on the data and the seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from sqlnb import limits, log, nodes
@@ -74,8 +74,7 @@ def make_folds(
         order=[nodes.ascending(maker.position)] if engine.keeps_order else [],
     )
     table = engine.scratch_rows("folded", maker.steps.finish(query))
-    folded = replace(source, table=table, columns=[*kept, column], repeatable=True, handle=None)
-    return Folded(folded, column, folding.time is not None)
+    return Folded(source.copied_to(table, [*kept, column]), column, folding.time is not None)
 
 
 class _Maker:

@@ -11,8 +11,9 @@ from sqlnb.kinds import KINDS
 from sqlnb.kinds.contexts import Fitted, Scoring
 from sqlnb.nodes import Node, ref, sql
 from sqlnb.plans import long, scoring
+from sqlnb.plans.choice import choose_plan
 from sqlnb.plans.identity import ScoredRows
-from sqlnb.plans.predict import answer, choose_plan
+from sqlnb.plans.predict import answer
 from sqlnb.plans.scoring import Wanted
 from sqlnb.plans.source import Source
 from sqlnb.steps import Steps
@@ -148,7 +149,7 @@ def _probabilities(dialect: Dialect, trial: Trial, labels: Sequence[str], plan: 
     answers = answer(rows, Wanted(probabilities=labels, actual=True), plan)
     columns = {f"p_{n}": answers.probabilities[label] for n, label in enumerate(labels)}
     known = sql(":p IS NOT NULL", p=answers.actual_probability)
-    if all(prior is not None for fold in fitted.log_priors for prior in fold):
+    if fitted.has_every_class:
         # The same, without the score, which Spark would work out again for the filter.
         known = sql(":actual > 0", actual=rows.actual)
     scored = nodes.select(

@@ -18,7 +18,8 @@ from sqlnb.kinds import KINDS
 from sqlnb.kinds.contexts import Fitted
 from sqlnb.nodes import Node
 from sqlnb.options import ColumnOptions
-from sqlnb.plans.predict import Output, choose_plan, predict_query
+from sqlnb.plans.choice import choose_plan
+from sqlnb.plans.predict import Output, predict_query
 from sqlnb.plans.scoring import Wanted
 from sqlnb.plans.source import Source
 from sqlnb.plans.train import table_names
@@ -122,7 +123,7 @@ class FrozenJob(Job):
 
     def _fitted(self, plan: str) -> Fitted:
         return replace(
-            fitting.for_plan(self.engine, self.fitted, plan, self.dialect), spec=self.spec
+            fitting.for_export(self.engine, self.fitted, plan, self.dialect), spec=self.spec
         )
 
 

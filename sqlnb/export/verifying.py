@@ -46,7 +46,7 @@ def one_row_each(job: Job) -> Job:
 
 def own_answers(job: Job, fitted: Fitted, rows: Constants) -> list[dict[str, Any]]:
     engine, request = job.engine, for_probes(job).request
-    fitted = fitting.for_plan(engine, fitted, request.plan)
+    fitted = fitting.for_export(engine, fitted, request.plan, engine.dialect)
     return engine.run(request.query(engine.dialect, fitted, rows.source(engine.dialect)))
 
 

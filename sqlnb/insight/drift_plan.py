@@ -152,7 +152,7 @@ class _Comparison:
         # Documents need no counting for each word, since the vocabulary is not chosen again.
         spec = replace(fitted.spec, settings=replace(fitted.spec.settings, min_count=1))
         distinct = {
-            name: len(rows) // len(fitted.classes) for name, rows in fitted.constants.items()
+            name: len({row.get("value") for row in rows}) for name, rows in fitted.constants.items()
         }
         tallies = [
             kind.stored_counts(fitted.tables, features),

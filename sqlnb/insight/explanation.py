@@ -1,6 +1,7 @@
 """Each row's score, taken apart into its features' contributions. Pure: no connection."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlnb import nodes
 from sqlnb.dialects import Dialect, keys
@@ -25,6 +26,8 @@ def explain_query(
     prefix: str = "",
 ) -> Node:
     """Row by row: the prior, then each feature or known word, the strongest first."""
+    # A table's own numbers have gaps where rows were deleted.
+    source = replace(source, position=None, cuts=())
     context = scoring.start(dialect, fitted, source.table)
     steps, rows = context.steps, ScoredRows(context, source, keeps_all=False)
     posteriors = long.Posteriors(rows, long.terms(rows), Wanted(positive=positive))

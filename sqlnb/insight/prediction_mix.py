@@ -9,8 +9,9 @@ from sqlnb.kinds.chain import SOURCE
 from sqlnb.kinds.contexts import Fitted
 from sqlnb.nodes import Node, ref, sql
 from sqlnb.plans import long, scoring
+from sqlnb.plans.choice import choose_plan
 from sqlnb.plans.identity import ScoredRows
-from sqlnb.plans.predict import answer, choose_plan
+from sqlnb.plans.predict import answer
 from sqlnb.plans.scoring import Wanted
 from sqlnb.plans.source import Source
 
@@ -21,7 +22,7 @@ def prediction_mix(dialect: Dialect, fitted: Fitted, source: Source, weight: Nod
     Unlike a count of predictions, which favours the commonest class, that comes near the class's
     own count on the training rows. So that it does, the prior is always the training shares.
     """
-    plan = choose_plan(dialect, fitted, "auto" if fitted.constants else "long", Wanted())
+    plan = choose_plan(dialect, fitted, "auto", Wanted())
     context = scoring.start(dialect, fitted, source.table)
     if fitted.spec.settings.prior != "empirical" and not fitted.spec.intercepts:
         # Only the long plan reads its priors from a step.

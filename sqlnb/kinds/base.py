@@ -7,7 +7,7 @@ from sqlnb import nodes
 from sqlnb.dialects import Dialect
 from sqlnb.dialects.keys import Cell
 from sqlnb.kinds.chain import Chain, Term
-from sqlnb.kinds.contexts import Counting, Estimating, Rows, Scoring, Tables, among
+from sqlnb.kinds.contexts import Counting, Estimating, Fitted, Rows, Scoring, Tables, among
 from sqlnb.kinds.soundness import Soundness
 from sqlnb.kinds.tally import Tally
 from sqlnb.nodes import Node
@@ -32,8 +32,6 @@ class Kind(ABC):
     has_many_values = False
     # No count is above its class's number of rows.
     counts_rows = True
-    # The size of one class's term in the wide plan, in plain lookups.
-    expressions = 1
     # What it means if `faults` finds any, where the feature and class can't be named.
     fault_summary = ""
 
@@ -97,8 +95,12 @@ class Kind(ABC):
 
     @abstractmethod
     def constants(self, scoring: Scoring, features: Sequence[Feature], writer: Dialect) -> Node:
-        """What `wide_term` writes for `writer`, by `feature`, `fold_index` and `class_index`."""
+        """What `wide_terms` writes for `writer`, by `feature`, `fold_index` and `class_index`."""
 
     @abstractmethod
-    def wide_term(self, chain: Chain, feature: Feature) -> Term | None:
-        """None if the feature never adds anything."""
+    def wide_terms(self, chain: Chain, features: Sequence[Feature]) -> list[Term]:
+        """A feature that never adds anything needs none."""
+
+    def joins(self, fitted: Fitted, features: Sequence[Feature]) -> int:
+        """How many of them `wide_terms` makes."""
+        return 0

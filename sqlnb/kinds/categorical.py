@@ -6,11 +6,20 @@ from typing import get_args
 from sqlnb import limits, nodes
 from sqlnb.dialects import Dialect, keys
 from sqlnb.dialects.keys import Cell
-from sqlnb.kinds import lookups
+from sqlnb.kinds import bundled_lookups, lookups
 from sqlnb.kinds.base import Kind
 from sqlnb.kinds.bundles import Grouping, count_in_bundles
 from sqlnb.kinds.chain import Chain, Term
-from sqlnb.kinds.contexts import Counting, Estimating, Rows, Scoring, Tables, among, feature_name
+from sqlnb.kinds.contexts import (
+    Counting,
+    Estimating,
+    Fitted,
+    Rows,
+    Scoring,
+    Tables,
+    among,
+    feature_name,
+)
 from sqlnb.kinds.lookups import Key
 from sqlnb.kinds.soundness import Soundness
 from sqlnb.kinds.tally import Tally
@@ -40,6 +49,7 @@ class Categorical(Kind):
             feature.name,
             keys.key(dialect, cell, stored),
             lambda texts: keys.matcher(dialect, cell, stored, texts),
+            is_plain_text=cell.column.type == "VARCHAR" and stored.family == "text",
         )
 
     def grouping(self, counting: Counting, feature: Feature) -> Grouping:
@@ -138,9 +148,34 @@ class Categorical(Kind):
             table=scoring.fitted.tables[self.tables[0]],
             most=nodes.integer(most),
         )
-        return self._terms(scoring, features, small)
+        if not self._is_bundled(scoring.fitted):
+            return self._terms(scoring, features, small)
+        return sql(
+            "SELECT DISTINCT feature, value FROM :table AS model WHERE :wanted AND :small",
+            table=scoring.fitted.tables[self.tables[0]],
+            wanted=among(features),
+            small=small,
+        )
 
-    def wide_term(self, chain: Chain, feature: Feature) -> Term | None:
+    def wide_terms(self, chain: Chain, features: Sequence[Feature]) -> list[Term]:
+        scoring, small = chain.scoring, self._to_bundle(chain.scoring.fitted, features)
+        terms = [self._wide_term(chain, each) for each in features if each not in small]
+        if small:
+            row_keys = {each: self.key(scoring.dialect, chain.cells, each) for each in small}
+            terms += bundled_lookups.bundled(chain, row_keys, self._terms(scoring, small))
+        return terms
+
+    def joins(self, fitted: Fitted, features: Sequence[Feature]) -> int:
+        large = sum(each.name not in fitted.constants for each in features)
+        return large + len(bundled_lookups.bundles(fitted, self._to_bundle(fitted, features)))
+
+    def _is_bundled(self, fitted: Fitted) -> bool:
+        return fitted.lookups == "bundled" and len(self._key_names) == 1
+
+    def _to_bundle(self, fitted: Fitted, features: Sequence[Feature]) -> list[Feature]:
+        return [f for f in features if f.name in fitted.constants and self._is_bundled(fitted)]
+
+    def _wide_term(self, chain: Chain, feature: Feature) -> Term:
         scoring = chain.scoring
         row_keys = self.lookup_keys(scoring.dialect, chain.cells, feature)
         if constants := scoring.fitted.constants.get(feature.name):

@@ -29,13 +29,26 @@ class Chain:
         self.identify = identify
         self.helpers: list[str] = []
         self.has_joins = False
-        # The row's fold, from 1, and in the type of the model's `fold` column.
+        # The source stores its text columns as dictionaries of their values.
+        self.dictionaries = False
+        # The row's fold, from 1, and in the type of the model's `fold` column. For the first step.
         self.fold_place: Node | None = None
         self.fold_value: Node | None = None
         self._names = names
         self._defined: dict[object, Node] = {}
         self._columns: list[Node] = []
         self._joins: list[Node] = []
+        self._next_columns: list[Node] = []
+        self._next_joins: list[Node] = []
+
+    @property
+    def fold_column(self) -> Node | None:
+        """`fold_place`, for the later steps."""
+        return self._defined.get("fold")
+
+    def set_fold(self, place: Node, value: Node) -> None:
+        self.fold_place, self.fold_value = place, value
+        self.define("fold", place, "fold")
 
     def define(self, wish: str, value: Node, shared_as: object = None) -> Node:
         """A column of the next step. Callers that give the same `shared_as` get the same one."""
@@ -61,6 +74,25 @@ class Chain:
         self.has_joins = True
         return [self.define(f"{wish}_{name[3:]}", ref(name, table.name)) for name in columns]
 
+    def join_next(self, wish: str, query: Node, code: Node, bound: int) -> tuple[str, Node]:
+        """Join the next step to the query's one row with this `code`, which is below `bound`.
+
+        Returns the name by which that step alone sees the query, and its `found`, which is kept.
+        """
+        table, kept = self.scoring.steps.add(wish, query), self._names.new("nb_found")
+        # The remainders change nothing, but tell DuckDB that an array will do for a hash table.
+        same = sql(
+            ":ours % :bound = :theirs % :bound",
+            ours=code,
+            theirs=ref("code", table.name),
+            bound=nodes.integer(bound),
+        )
+        self._next_joins.append(nodes.join(table, [same]))
+        self._next_columns.append(nodes.alias(ref("found", table.name), kept))
+        self.helpers.append(kept)
+        self.has_joins = True
+        return table.name, ref(kept, SOURCE)
+
     def step(self, name: str, about: str = "") -> None:
         """End the current step. What it defined can be used from now on."""
         if not self._columns:
@@ -69,14 +101,15 @@ class Chain:
             [nodes.star(SOURCE), *self._columns], nodes.alias(self.table, SOURCE), joins=self._joins
         )
         self.table = self.scoring.steps.add(name, self.scoring.dialect.fence(query), about=about)
-        self._columns, self._joins = [], []
+        self._columns, self._joins = self._next_columns, self._next_joins
+        self._next_columns, self._next_joins = [], []
 
     def by_fold(self, numbers: Sequence[float]) -> Node:
         """The number for the row's fold."""
         dialect = self.scoring.dialect
-        if self.fold_place is None:
+        if self.fold_column is None:
             return dialect.double(numbers[0])
-        return dialect.pick_number(self.fold_place, numbers)
+        return dialect.pick_number(self.fold_column, numbers)
 
 
 def match_key(number: int) -> str:
@@ -85,7 +118,7 @@ def match_key(number: int) -> str:
 
 @dataclass(frozen=True)
 class Term:
-    """One feature's part of each class's score, as expressions on the chain's row."""
+    """A feature's, or a bundle's, part of each class's score, as expressions on the chain's row."""
 
     feature: str
     # None is 0. The same amount may be left out of every class: it changes no posterior.

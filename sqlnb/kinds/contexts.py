@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, LiteralString
+from typing import Any, Literal, LiteralString
 
 from sqlglot import exp
 
@@ -16,6 +16,8 @@ from sqlnb.steps import Steps
 
 Tables = Mapping[str, exp.Table]
 Record = Mapping[str, Any]
+# How the wide plan finds the terms of a column with few values: see `lookups`, `bundled_lookups`.
+Lookups = Literal["written", "bundled"]
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,15 @@ class Fitted:
     log_priors: Sequence[Sequence[float | None]] = ()
     fold: Column | None = None
     folds: Sequence[str] = ()
-    # For each feature that is not looked up by a join: the rows of its kind's `constants`.
+    # None until the model is made ready for the wide plan.
+    lookups: Lookups | None = None
+    # For each feature that is small enough: the rows of its kind's `constants`.
     constants: Mapping[str, Sequence[Record]] = field(default_factory=dict)
+
+    @property
+    def has_every_class(self) -> bool:
+        """In every fold."""
+        return all(prior is not None for fold in self.log_priors for prior in fold)
 
 
 @dataclass(frozen=True)

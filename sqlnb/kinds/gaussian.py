@@ -192,14 +192,15 @@ class Gaussian(Kind):
             wanted=among(features, "model"),
         )
 
-    def wide_term(self, chain: Chain, feature: Feature) -> Term | None:
+    def wide_terms(self, chain: Chain, features: Sequence[Feature]) -> list[Term]:
+        varied = chain.scoring.fitted.constants
+        return [self._wide_term(chain, each) for each in features if each.name in varied]
+
+    def _wide_term(self, chain: Chain, feature: Feature) -> Term:
         dialect, fitted = chain.scoring.dialect, chain.scoring.fitted
         curves = {
-            (row["fold_index"], row["class_index"]): row
-            for row in fitted.constants.get(feature.name, ())
+            (row["fold_index"], row["class_index"]): row for row in fitted.constants[feature.name]
         }
-        if not curves:
-            return None
         x = chain.define(feature.name, keys.number(dialect, chain.cells[feature.column.name]))
         folds = range(1, len(fitted.log_priors) + 1)
 

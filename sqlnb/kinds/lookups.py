@@ -7,6 +7,7 @@ A large one is a join to a step that has the classes as columns.
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from sqlnb import nodes
 from sqlnb.kinds.chain import Chain, match_key
@@ -21,6 +22,8 @@ class Key:
     name: str
     text: Node
     matcher: Callable[[Sequence[str]], tuple[Node, list[Node]]]
+    # It is one of the source's text columns, just as it is.
+    is_plain_text: bool = False
 
     @classmethod
     def of_text(cls, name: str, text: Node) -> "Key":
@@ -52,19 +55,21 @@ def written(chain: Chain, keys: Mapping[str, Key], constants: Sequence[Record]) 
         return [None, *by_class], sql(":value IN (:literals)", value=value, literals=literals)
 
     # One flat list for each class, over every combination of fold and keys; None is "unseen".
-    place = chain.fold_place
+    place = chain.fold_column
     for name, key in keys.items():
         position = dialect.position(*key.matcher(values[name]))
         position = chain.define(f"{key.name}_place", position, (key.name, *values[name]))
         size = nodes.integer(len(values[name]) + 1)
         place = position if place is None else _within(place, size, position)
     assert place is not None
+    is_one_column = chain.fold_place is None and len(keys) == 1 and key.is_plain_text
+    pick = partial(dialect.pick_number, place, by_dictionary=is_one_column and chain.dictionaries)
     folds = range(1, len(fitted.log_priors) + 1)
     cells = list(itertools.product(folds, *([None, *values[name]] for name in keys)))
     nothing = [0.0] * len(fitted.classes)
     table = [terms.get(cell, nothing) for cell in cells]
-    by_class = [dialect.pick_number(place, [row[k] for row in table]) for k in later_classes]
-    seen = dialect.pick_number(place, [cell in terms for cell in cells])
+    by_class = [pick([row[k] for row in table]) for k in later_classes]
+    seen = pick([cell in terms for cell in cells])
     return [None, *by_class], sql(":seen > 0", seen=seen)
 
 
@@ -73,14 +78,14 @@ def joined(chain: Chain, wish: str, keys: Mapping[str, Key], terms: Node) -> Fou
     on = {name: key.text for name, key in keys.items()}
     if chain.fold_value is not None:
         on["fold"] = chain.fold_value
-    pivot, columns = classes_as_columns(
+    pivot, columns = _classes_as_columns(
         terms, {match_key(number): name for number, name in enumerate(on)}, chain
     )
     *found, matched = chain.look_up(wish, pivot, list(on.values()), [*columns, match_key(0)])
     return [or_zero(term) for term in found], sql(":key IS NOT NULL", key=matched)
 
 
-def classes_as_columns(
+def _classes_as_columns(
     terms: Node, keys: Mapping[str, str], chain: Chain
 ) -> tuple[Node, list[str]]:
     """`term` by `class_index` as one column for each class; `keys` maps new names to old."""
@@ -97,6 +102,20 @@ def classes_as_columns(
         group=list(renamed.values()),
     )
     return query, list(columns)
+
+
+def relative_terms(classes: int, term: Node) -> dict[str, Node]:
+    """Aggregates of rows with a `class_index`: each later class's term, less the first class's."""
+
+    def own(index: int) -> Node:
+        return sql(
+            "SUM(CASE WHEN class_index = :k THEN :term ELSE 0 END)",
+            k=nodes.integer(index),
+            term=term,
+        )
+
+    first = own(1)
+    return {f"term_{k}": sql(":a - :b", a=own(k), b=first) for k in range(2, classes + 1)}
 
 
 def or_zero(term: Node) -> Node:

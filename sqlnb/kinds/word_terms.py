@@ -6,7 +6,7 @@ from sqlnb import nodes
 from sqlnb.kinds import documents
 from sqlnb.kinds.chain import Chain, Term, match_key
 from sqlnb.kinds.contexts import Rows, Scoring, among, feature_name
-from sqlnb.kinds.lookups import or_zero
+from sqlnb.kinds.lookups import or_zero, relative_terms
 from sqlnb.nodes import Node, ref, sql
 from sqlnb.spec import Feature
 
@@ -56,19 +56,16 @@ def of_absent_words(scoring: Scoring, rows: Rows, feature: Feature) -> Node:
     )
 
 
-def in_the_row(chain: Chain, feature: Feature, *, once: bool) -> Term | None:
+def in_the_row(chain: Chain, feature: Feature, *, once: bool) -> Term:
     """The wide plan's term: each class is a column, and is relative to the first class."""
     scoring, fitted = chain.scoring, chain.scoring.fitted
     constants = {
-        (row["fold_index"], row["class_index"]): row
-        for row in fitted.constants.get(feature.name, ())
+        (row["fold_index"], row["class_index"]): row for row in fitted.constants[feature.name]
     }
-    if not constants:
-        return None
     later_classes = range(2, len(fitted.classes) + 1)
     rows, row_id = chain.identify()
-    names = ["nb_length", *(f"nb_lift_{index}" for index in later_classes)]
-    sums = _sums_by_row(scoring, rows, feature, once, later_classes)
+    names = ["nb_length", *(f"nb_term_{index}" for index in later_classes)]
+    sums = _sums_by_row(scoring, rows, feature, once)
     length, *lifts = chain.look_up(feature.name, sums, [row_id], names)
     has_document = documents.has_document(chain.cells, feature)
 
@@ -110,14 +107,9 @@ def matches(scoring: Scoring, rows: Rows, feature: Feature) -> Node:
     return nodes.select([nodes.STAR], scoring.steps.add("word_matches", query))
 
 
-def _sums_by_row(
-    scoring: Scoring, rows: Rows, feature: Feature, once: bool, indexes: Sequence[int]
-) -> Node:
-    def lift(index: int) -> Node:
-        return sql("SUM(CASE WHEN class_index = :k THEN lift ELSE 0 END)", k=nodes.integer(index))
-
+def _sums_by_row(scoring: Scoring, rows: Rows, feature: Feature, once: bool) -> Node:
     keys = [*scoring.shape.fold, "word"]
-    relative = {f"lift_{k}": sql(":a - :b", a=lift(k), b=lift(1)) for k in indexes}
+    relative = relative_terms(len(scoring.fitted.classes), ref("lift"))
     vocabulary = nodes.select(
         [*nodes.refs(keys), *nodes.named(relative)],
         scoring.steps.add("lifts", _lifts(scoring, feature)),
@@ -137,7 +129,9 @@ def _sums_by_row(
     return nodes.select(
         nodes.named({match_key(0): ref("row_id", "found_words"), "nb_length": length, **sums}),
         nodes.alias(_occurrences(scoring, rows, feature, once), "found_words"),
-        joins=[nodes.join(nodes.alias(table, "vocabulary"), same)],
+        joins=[
+            nodes.join(nodes.alias(scoring.dialect.small_side(table, "word"), "vocabulary"), same)
+        ],
         group=[ref("row_id", "found_words")],
     )
 

@@ -18,7 +18,16 @@ from sqlnb.errors import quoted
 from sqlnb.kinds import documents, word_terms
 from sqlnb.kinds.base import Kind
 from sqlnb.kinds.chain import Chain, Term
-from sqlnb.kinds.contexts import Counting, Estimating, Rows, Scoring, Tables, among, feature_name
+from sqlnb.kinds.contexts import (
+    Counting,
+    Estimating,
+    Fitted,
+    Rows,
+    Scoring,
+    Tables,
+    among,
+    feature_name,
+)
 from sqlnb.kinds.soundness import Soundness
 from sqlnb.kinds.tally import Tally
 from sqlnb.nodes import Node, ref, sql
@@ -171,6 +180,8 @@ class Words(Kind):
             counts=counts,
             place=place,
             is_kept=nodes.any_of([among(bags), is_kept]) if bags and keeps else is_kept,
+            # The same where every word is kept, but an engine can then drop the join for it.
+            is_known=sql("word_total IS NOT NULL" if keeps else "word <> ''"),
             p=self.p(amounts),
             present=self.present(amounts),
             per_word=self.present(amounts.if_unseen),
@@ -213,8 +224,12 @@ class Words(Kind):
     def constants(self, scoring: Scoring, features: Sequence[Feature], writer: Dialect) -> Node:
         return word_terms.class_constants(scoring, features)
 
-    def wide_term(self, chain: Chain, feature: Feature) -> Term | None:
-        return word_terms.in_the_row(chain, feature, once=self.counts_rows)
+    def wide_terms(self, chain: Chain, features: Sequence[Feature]) -> list[Term]:
+        worded = [each for each in features if each.name in chain.scoring.fitted.constants]
+        return [word_terms.in_the_row(chain, each, once=self.counts_rows) for each in worded]
+
+    def joins(self, fitted: Fitted, features: Sequence[Feature]) -> int:
+        return len(features)
 
 
 def _amounts(estimating: Estimating) -> Amounts:

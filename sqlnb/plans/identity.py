@@ -59,8 +59,10 @@ class ScoredRows:
             return self.source.table, dialect.row_key(keys.identity(dialect, cells))
         name = self.names.new("nb_row_id")
         self.helpers.append(name)
-        query = nodes.select([nodes.star(SOURCE), nodes.alias(number, name)], self.source.aliased)
-        return self.scoring.steps.add("numbered", query, materialized=True), ref(name, SOURCE)
+        # The table's own numbers need no copy of the rows, and no single thread to count them.
+        own = self.source.position and ref(self.source.position, SOURCE)
+        query = self.source.in_parts(nodes.alias(own or number, name))
+        return self.scoring.steps.add("numbered", query, materialized=not own), ref(name, SOURCE)
 
     @functools.cached_property
     def once(self) -> Rows:
@@ -91,13 +93,15 @@ class ScoredRows:
         assert self.fold is not None
         return keys.comparable(self.scoring.dialect, self.fold)
 
-    @property
-    def fold_place(self) -> Node:
-        """The row's fold, from 1."""
+    def fold_place(self, cell: Cell) -> Node:
+        """The fold in this cell, which must be one of the model's, from 1."""
         fitted = self.scoring.fitted
-        assert self.fold is not None
         assert fitted.fold is not None
-        return self._index(self.fold, fitted.fold, fitted.folds)
+        if cell.column.type in ("INTEGER", "BIGINT"):
+            first, last = int(fitted.folds[0]), int(fitted.folds[-1])
+            if last - first + 1 == len(fitted.folds) and first >= 0:
+                return sql(":fold - :first + 1", fold=cell.node, first=nodes.integer(first))
+        return self._index(cell, fitted.fold, fitted.folds)
 
     @property
     def actual(self) -> Node:

@@ -1,4 +1,4 @@
-"""Choosing a scoring plan, and the query that `predict` returns."""
+"""The query that `predict` returns."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ from sqlglot import exp
 from sqlnb import nodes
 from sqlnb.dialects import Dialect
 from sqlnb.errors import SqlnbError, quoted
-from sqlnb.kinds import KINDS
 from sqlnb.kinds.chain import SOURCE
 from sqlnb.kinds.contexts import Fitted
 from sqlnb.nodes import Node, sql
 from sqlnb.plans import long, scoring, wide
+from sqlnb.plans.choice import choose_plan
 from sqlnb.plans.identity import ScoredRows
 from sqlnb.plans.scoring import Answers, Wanted
 from sqlnb.plans.source import Source
@@ -34,28 +34,6 @@ class Output:
     fold: str | None = None
     # With a probability for these classes too, though the model lacks them.
     classes: Sequence[str] = ()
-
-
-def choose_plan(dialect: Dialect, fitted: Fitted, plan: str, wanted: Wanted) -> str:
-    features = fitted.spec.scored
-    if wanted.reasons and (wanted.top or any(KINDS[f.kind].has_many_values for f in features)):
-        # Reasons among a row's words are rows of their own.
-        return "long"
-    if plan != "auto":
-        return plan
-    joins = sum(KINDS[f.kind].has_many_values or f.name not in fitted.constants for f in features)
-    # The wide plan keeps each feature's cell, key, terms and amounts as columns of its last step.
-    classes = len(fitted.classes)
-    each = 2 + wanted.reasons + (classes if wanted.reasons else 0)
-    columns = len(features) * each + (joins + 4) * (classes + 1)
-    fits = joins <= dialect.most_joins and columns <= dialect.most_columns
-    return "wide" if fits and is_narrow(dialect, fitted) else "long"
-
-
-def is_narrow(dialect: Dialect, fitted: Fitted) -> bool:
-    """Is the wide plan's query small enough to plan quickly?"""
-    expressions = sum(KINDS[feature.kind].expressions for feature in fitted.spec.scored) + 2
-    return expressions * len(fitted.classes) <= dialect.most_expressions
 
 
 def answer(rows: ScoredRows, wanted: Wanted, plan: str, *, ordered: bool = False) -> Answers:

@@ -8,7 +8,7 @@ from sqlnb.dialects.keys import Cell
 from sqlnb.errors import SqlnbError, not_found
 from sqlnb.kinds.chain import SOURCE
 from sqlnb.kinds.contexts import Rows
-from sqlnb.nodes import Node
+from sqlnb.nodes import Node, sql
 from sqlnb.spec import Column
 from sqlnb.steps import Names, Steps
 
@@ -25,6 +25,13 @@ class Source:
     described: bool = True
     # What the engine must bind `table` to before it runs a query, such as a DuckDB relation.
     handle: object = None
+    # Hints, which affect only speed: about how many rows there are, and whether the text columns
+    # are stored as dictionaries of their values.
+    rows: int | None = None
+    has_dictionaries: bool = False
+    # A hidden column of `table` that rises from row to row, and where to cut it into `parts`.
+    position: str | None = None
+    cuts: Sequence[int] = ()
 
     @property
     def aliased(self) -> Node:
@@ -37,11 +44,31 @@ class Source:
     def where(self, *conditions: Node) -> "Source":
         """Only the rows that meet conditions on `cell`s."""
         query = nodes.select([nodes.star(SOURCE)], self.aliased, where=conditions)
-        return replace(self, table=nodes.subquery(query, "chosen_rows"))
+        return self.through(query, "chosen_rows")
 
     def first(self, rows: int) -> "Source":
         query = nodes.select([nodes.star(SOURCE)], self.aliased, limit=rows)
-        return replace(self, table=nodes.subquery(query, "first_rows"))
+        return self.through(query, "first_rows")
+
+    def through(self, query: Node, name: str) -> "Source":
+        """The rows of a query of this source."""
+        return replace(self, table=nodes.subquery(query, name), position=None, cuts=())
+
+    def in_parts(self, *more: Node) -> Node:
+        """All the columns and `more`, from a scan for each core if the engine would use too few.
+
+        That pays only where a row is much work, as a document is.
+        """
+        position = nodes.ref(self.position or "", SOURCE)
+        below = [sql(":x < :cut", x=position, cut=nodes.integer(cut)) for cut in self.cuts]
+        above = [sql(":x >= :cut", x=position, cut=nodes.integer(cut)) for cut in self.cuts]
+        ranges = [[*above[:part][-1:], *below[part:][:1]] for part in range(len(self.cuts) + 1)]
+        columns = [nodes.star(SOURCE), *more]
+        return nodes.union_all([nodes.select(columns, self.aliased, where=each) for each in ranges])
+
+    def copied_to(self, table: Node, columns: Sequence[Column]) -> "Source":
+        """The same rows in a scratch table."""
+        return Source(table, columns, self.title, rows=self.rows)
 
     def find(self, name: str) -> Column | None:
         for spelling in (str, str.casefold):

@@ -11,6 +11,7 @@ from sqlnb.dialects.keys import Cell
 from sqlnb.errors import quoted
 from sqlnb.kinds import by_kind
 from sqlnb.kinds.base import Kind
+from sqlnb.kinds.chain import SOURCE
 from sqlnb.kinds.contexts import Counting, Estimating, Tables
 from sqlnb.kinds.tally import Shape, Tally
 from sqlnb.nodes import Node, ref, sql
@@ -53,7 +54,10 @@ class CountingPlan:
             for name, value in ours.items()
         ]
         cells = self.source.cells(columns_of(features))
-        rows = project(steps, "labelled", self.source.aliased, ours, cells, where=usable)
+        table = self.source.aliased
+        if kind.has_many_values and self.source.cuts:
+            table = nodes.subquery(self.source.in_parts(), SOURCE)
+        rows = project(steps, "labelled", table, ours, cells, where=usable)
         counting = Counting(self.shape, self.spec, steps, rows, self.distinct, groups)
         return steps.finish(kind.count(counting, features))
 

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 
 from sqlnb import nodes
 from sqlnb.dialects import keys
-from sqlnb.kinds import KINDS
+from sqlnb.dialects.keys import Cell
+from sqlnb.kinds import by_kind
 from sqlnb.kinds.chain import SOURCE, Chain, Term
 from sqlnb.nodes import Node, ref, sql
 from sqlnb.plans import ranking
+from sqlnb.plans.choice import joins
 from sqlnb.plans.identity import ScoredRows
 from sqlnb.plans.scoring import TIE, Answers, Wanted, extra_cost, reason_text, rounded
 
 # The log prior of a class that a fold's training rows lack.
 _ABSENT = -1e300
+# Lookups by a dictionary take longer to plan, which fewer rows don't repay.
+_ROWS_FOR_DICTIONARIES = 200_000
 
 
 def answers(rows: ScoredRows, wanted: Wanted, ordered: bool) -> Answers:
-    chain, terms = _terms(rows, detached=not rows.can_carry, ordered=ordered)
+    chain, terms = looked_up(rows, detached=not rows.can_carry, ordered=ordered)
     if wanted.reasons:
         terms = _kept_apart(chain, terms)
     result = _Decision(chain, rows, _scores(chain, terms), wanted).answers(terms)
@@ -29,7 +33,7 @@ def answers(rows: ScoredRows, wanted: Wanted, ordered: bool) -> Answers:
 
 def long_scores(rows: ScoredRows) -> Node:
     """The scores as the long plan's terms, for what needs a row for each class."""
-    chain, terms = _terms(rows, detached=True, ordered=False)
+    chain, terms = looked_up(rows, detached=True)
     evidence = nodes.case([(nodes.any_of([term.contributes for term in terms]), nodes.integer(1))])
     cells = [
         {"class_index": nodes.integer(index), "term": score}
@@ -39,9 +43,11 @@ def long_scores(rows: ScoredRows) -> Node:
     return chain.scoring.dialect.unpivot(nodes.alias(chain.table, SOURCE), carried, cells)
 
 
-def _terms(rows: ScoredRows, *, detached: bool, ordered: bool) -> tuple[Chain, list[Term]]:
+def looked_up(
+    rows: ScoredRows, *, detached: bool, ordered: bool = False
+) -> tuple[Chain, list[Term]]:
     """`detached` scores `rows.once`; otherwise the source's columns travel along."""
-    scoring = rows.scoring
+    scoring, kinds = rows.scoring, by_kind(rows.scoring.fitted.spec.scored)
     if detached:
         once = rows.once
         chain = Chain(scoring, once.table, once.cells, rows.names, lambda: (once, ref("row_id")))
@@ -54,13 +60,18 @@ def _terms(rows: ScoredRows, *, detached: bool, ordered: bool) -> tuple[Chain, l
             lambda: (rows.once, rows.identified[1]),
         )
     if rows.fold:
-        chain.fold_place = chain.define("fold", rows.fold_place)
-        chain.fold_value = rows.fold_value
-    found = [KINDS[each.kind].wide_term(chain, each) for each in scoring.fitted.spec.scored]
+        value = ref("fold", SOURCE) if detached else rows.fold_value
+        chain.set_fold(
+            rows.fold_place(Cell(value, rows.fold.column) if detached else rows.fold), value
+        )
+    # A join, or a copy of the rows for one, loses the dictionaries.
+    is_large = rows.source.rows is None or rows.source.rows >= _ROWS_FOR_DICTIONARIES
+    chain.dictionaries = rows.source.has_dictionaries and is_large and not joins(scoring.fitted)
+    terms = [term for kind, features in kinds for term in kind.wide_terms(chain, features)]
     if not detached and (rows.helpers or (ordered and chain.has_joins and rows.is_numbered)):
         chain.table = rows.identified[0]
     chain.step("looked_up", "what each feature's term depends on")
-    return chain, [term for term in found if term]
+    return chain, terms
 
 
 def _kept_apart(chain: Chain, terms: Sequence[Term]) -> list[Term]:
@@ -225,7 +236,9 @@ class _Decision:
             )
             for k, score in enumerate(self.scores, 1)
         ]
-        result.actual_probability = nodes.case([(known, self._share(self._odds(own, self.best)))])
+        share = self._share(dialect.pick(actual, self.odds))
+        has_all = self.chain.scoring.fitted.has_every_class
+        result.actual_probability = share if has_all else nodes.case([(known, share)])
         result.actual_rank = nodes.case([(known, nodes.total([nodes.integer(1), *ahead]))])
 
 

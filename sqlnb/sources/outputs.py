@@ -33,7 +33,7 @@ _WORKBOOK = ".xlsx"
 
 def check_output(engine: DuckDBEngine, path: Path, inputs: Sequence[Path] = ()) -> None:
     """Refuse before the costly work."""
-    refuse_overwrite(path, [*inputs, *database_files(engine)])
+    refuse_overwrite(path, [*inputs, *engine.files])
     if _format_of(path) == _WORKBOOK:
         workbook_writer.library()
     _destination(path)
@@ -48,12 +48,6 @@ def refuse_overwrite(path: Path, protected: Sequence[Path]) -> None:
                     f"Writing {quoted(str(path))} would overwrite {quoted(str(each))}, which this "
                     "work reads. Give --output another name."
                 )
-
-
-def database_files(engine: DuckDBEngine) -> list[Path]:
-    """The file of every attached database, and its write-ahead log."""
-    rows = engine.run("SELECT path FROM duckdb_databases() WHERE path IS NOT NULL")
-    return [Path(row["path"] + ending) for row in rows for ending in ("", ".wal")]
 
 
 def write_rows(engine: DuckDBEngine, query: Node, path: Path) -> int:

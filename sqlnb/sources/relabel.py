@@ -49,7 +49,7 @@ def relabelled(
         source.aliased,
     )
     columns = [new_column if each is column else each for each in source.columns]
-    return replace(source, table=nodes.subquery(query, "relabelled"), columns=columns)
+    return replace(source.through(query, "relabelled"), columns=columns)
 
 
 def label_counts(engine: Engine, source: Source, target: Column) -> dict[str, int]:

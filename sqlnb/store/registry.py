@@ -16,6 +16,7 @@ from sqlnb.kinds import KINDS
 from sqlnb.kinds.contexts import Tables
 from sqlnb.nodes import Node
 from sqlnb.plans.train import table_names
+from sqlnb.spec import ModelSpec
 from sqlnb.store.record import COLUMNS, Stored, damaged, refuse_newer
 
 DEFAULT_NAME = "model"
@@ -135,10 +136,10 @@ class Store:
                 engine.create_schema(self.path)
             try:
                 for name, (suffix, table) in tables.items():
-                    rows = nodes.select(
-                        [nodes.STAR], table, order=dialect.stored_order(_sort_keys(suffix))
+                    order = dialect.stored_order(_sort_keys(stored.spec, suffix))
+                    engine.overwrite(
+                        self.table(name), nodes.select([nodes.STAR], table, order=order)
                     )
-                    engine.overwrite(self.table(name), rows)
                 earlier = self._switch(stored, follows)
             except BaseException:
                 if not engine.dialect.rolls_back:
@@ -229,9 +230,8 @@ def _generation(row: Record) -> int:
     return int(row.get("generation") or 0)
 
 
-def _sort_keys(suffix: str) -> Sequence[str]:
-    """For people who read the table."""
-    kinds = [kind for kind in KINDS.values() if kind.tables[0] == suffix]
-    if kinds:
-        return kinds[0].tally.keys
-    return ["class"] if suffix == "priors" else ["feature", "class"]
+def _sort_keys(spec: ModelSpec, suffix: str) -> Sequence[str]:
+    """For people who read the table. A needless key would make the sort far slower."""
+    kinds = [KINDS[each.kind] for each in spec.features if suffix in KINDS[each.kind].tables]
+    keys = kinds[0].tally.keys if kinds and kinds[0].tables[0] == suffix else ("feature", "class")
+    return [key for key in keys if key != "feature" or len(kinds) > 1]

@@ -31,15 +31,15 @@ marked AS (
 ),
 class_totals AS (
   SELECT fold, feature, class,
-    SUM(CASE WHEN word_total IS NULL THEN 0 ELSE word_count END) AS class_total,
+    SUM(CASE WHEN :is_known THEN word_count ELSE 0 END) AS class_total,
     SUM(CASE WHEN word = '' THEN word_count ELSE 0 END) AS class_documents
   FROM marked
   GROUP BY fold, feature, class
 )
 SELECT marked.fold AS fold, marked.feature AS feature, marked.word AS word, marked.class AS class,
   marked.word_count AS n, marked.documents AS documents,
-  CASE WHEN word_total IS NOT NULL THEN :p END AS p,
-  CASE WHEN word_total IS NOT NULL THEN :present - :per_word END AS lift
+  CASE WHEN :is_known THEN :p END AS p,
+  CASE WHEN :is_known THEN :present - :per_word END AS lift
 FROM marked
 JOIN class_totals
   ON class_totals.fold = marked.fold AND class_totals.feature = marked.feature

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlnb import nodes
-from sqlnb.dialects import keys
 from sqlnb.evaluation import held_out
 from sqlnb.evaluation.folds import Folded
 from sqlnb.infer import Design
 from sqlnb.kinds import KINDS, by_kind
-from sqlnb.kinds.chain import SOURCE, Chain
-from sqlnb.kinds.contexts import Fitted, Rows, Scoring
-from sqlnb.nodes import Node, ref, sql
-from sqlnb.plans import scoring
-from sqlnb.spec import Feature, ModelSpec, Settings, columns_of
-from sqlnb.steps import Names, Steps
+from sqlnb.kinds.chain import SOURCE
+from sqlnb.kinds.contexts import Fitted
+from sqlnb.nodes import ref, sql
+from sqlnb.plans import scoring, wide
+from sqlnb.plans.identity import ScoredRows
+from sqlnb.spec import Feature, ModelSpec, Settings
+from sqlnb.steps import Steps
 from sqlnb.tuning.cuts import Floats
 from sqlnb.tuning.sample import Sample
 from sqlnb.tuning.weights import Observations
@@ -45,7 +45,7 @@ class OutOfFold:
         trial = held_out.fold_models(
             sample.engine, folded, replace(spec, features=()), self._counted(())
         )
-        self.classes, self._folds = trial.fitted.classes, trial.fitted.folds
+        self.classes = trial.fitted.classes
         self._sample = (
             replace(sample, source=trial.source, classes=self.classes).thinned(most_rows).numbered()
         )
@@ -94,15 +94,15 @@ class OutOfFold:
             as_columns = (
                 KINDS[batch[0].kind].has_many_values and len(self.classes) <= _CLASSES_AS_COLUMNS
             )
-            terms = (self._by_columns if as_columns else self._by_rows)(fitted, batch)[
-                :, self._kept
-            ]
+            terms = self._by_columns(fitted) if as_columns else self._by_rows(fitted, batch)
+        terms = terms[:, self._kept]
         terms = (terms - terms.mean(axis=2, keepdims=True)).clip(-1e6, 1e6)
         # The engine's sums differ in their last digits from run to run, and the fit must not.
         return list(terms.round(4).astype(np.float32))
 
     def _by_rows(self, fitted: Fitted, batch: Sequence[Feature]) -> Floats:
-        context, rows = self._start(fitted, batch)
+        rows = self._rows(fitted)
+        context = rows.scoring
         places = [
             [context.dialect.exact(nodes.text(each.name)), nodes.integer(n)]
             for n, each in enumerate(batch)
@@ -110,7 +110,7 @@ class OutOfFold:
         parts = [
             nodes.select(
                 nodes.refs(["row_id", "feature", "class_index", "term"]),
-                context.steps.add("kind_terms", kind.long_terms(context, rows, members)),
+                context.steps.add("kind_terms", kind.long_terms(context, rows.once, members)),
             )
             for kind, members in by_kind(batch)
         ]
@@ -125,41 +125,30 @@ class OutOfFold:
         at = np.ravel_multi_index(tuple((found[:, :3] - (0, 1, 1)).astype(int).T), shape)
         return np.bincount(at, found[:, 3], int(np.prod(shape))).astype(float).reshape(shape)
 
-    def _by_columns(self, fitted: Fitted, batch: Sequence[Feature]) -> Floats:
+    def _by_columns(self, fitted: Fitted) -> Floats:
         """The wide plan, which for documents of many classes is several times as fast."""
-        [feature] = batch
-        context, rows = self._start(fitting.for_plan(self._engine, fitted, "wide"), batch)
-        chain = Chain(
-            context, rows.table, rows.cells, Names(), lambda: (rows, ref("row_id", SOURCE))
-        )
-        chain.fold_place = ref("fold_place", SOURCE)
-        term = KINDS[feature.kind].wide_term(chain, feature)
-        chain.step("looked_up")
-        by_class = term.by_class if term else [None] * len(self.classes)
+        ready = fitting.for_source(self._engine, fitted, "wide", self._sample.source)
+        rows = self._rows(ready)
+        chain, terms = wide.looked_up(rows, detached=True)
+        by_class = terms[0].by_class if terms else [None] * len(self.classes)
         columns = {f"term_{n}": part or nodes.integer(0) for n, part in enumerate(by_class)}
         query = nodes.select(
             nodes.named(columns),
             nodes.alias(chain.table, SOURCE),
             order=[nodes.ascending(ref("row_id", SOURCE))],
         )
-        return self._engine.numbers(context.steps.finish(query))[None]
+        return self._engine.numbers(rows.scoring.steps.finish(query))[None]
 
-    def _start(self, fitted: Fitted, features: Sequence[Feature]) -> tuple[Scoring, Rows]:
-        context = scoring.start(self._engine.dialect, fitted, self._sample.source.table)
-        return context, self._sample.rows(
-            context.steps, columns_of(features), **self._fold_columns()
-        )
-
-    def _fold_columns(self) -> dict[str, Node]:
-        dialect, column = self._engine.dialect, self._folded.column
-        cell = self._sample.source.cell(column.name)
-        position = dialect.position(*keys.matcher(dialect, cell, column, self._folds))
-        return {"fold": cell.node, "fold_place": sql(":position - 1", position=position)}
+    def _rows(self, fitted: Fitted) -> ScoredRows:
+        source = self._sample.source
+        context = scoring.start(self._engine.dialect, fitted, source.table)
+        return ScoredRows(context, source, keeps_all=False, id_column=self._sample.row_id)
 
     def _observed(self, fitted: Fitted) -> tuple[NDArray[np.bool_], Observations]:
         """Which rows can be used, as their fold's model knows their class; and those rows."""
         steps = Steps(self._sample.source.table)
-        rows = self._sample.rows(steps, [], **self._fold_columns())
+        place = self._rows(fitted).fold_place(self._sample.source.cell(self._folded.column.name))
+        rows = self._sample.rows(steps, [], fold_place=place)
         query = nodes.select(
             nodes.refs(["class_index", "fold_place", "amount"]),
             rows.table,

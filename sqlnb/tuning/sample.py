@@ -65,7 +65,9 @@ class Sample:
         )
         table = self.engine.scratch("sample", steps.finish(query))
         return replace(
-            self, source=replace(self.source, table=table), size=self.engine.count(table)
+            self,
+            source=self.source.copied_to(table, self.source.columns),
+            size=self.engine.count(table),
         )
 
     def numbered(self) -> "Sample":
@@ -80,7 +82,7 @@ class Sample:
         query = nodes.select([*self._columns, number], self.source.aliased)
         table = self.engine.scratch("numbered_sample", query)
         columns = [*self.source.columns, Column(name, "integer", "BIGINT")]
-        source = replace(self.source, table=table, columns=columns)
+        source = self.source.copied_to(table, columns)
         return replace(self, source=source, size=self.engine.count(table), row_id=name)
 
     def rows(self, steps: Steps, columns: Iterable[Column], **more: Node) -> Rows:

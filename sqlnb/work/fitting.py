@@ -8,10 +8,13 @@ from sqlnb.dialects import Dialect
 from sqlnb.engines import Engine
 from sqlnb.engines.base import Record
 from sqlnb.kinds import by_kind
-from sqlnb.kinds.contexts import Fitted, Tables
-from sqlnb.plans import scoring
-from sqlnb.plans.predict import is_narrow
+from sqlnb.kinds.contexts import Fitted, Lookups, Tables
+from sqlnb.plans import choice, scoring
+from sqlnb.plans.source import Source
 from sqlnb.spec import Column, ModelSpec
+
+# From this many, a join for all the classes beats a list for each, though it costs a sort.
+_MANY_CLASSES = 10
 
 
 def with_classes(
@@ -33,14 +36,33 @@ def with_classes(
     )
 
 
-def for_plan(engine: Engine, fitted: Fitted, plan: str, dialect: Dialect | None = None) -> Fitted:
-    """With the constants of the wide plan, as `dialect` would write it, if that may be chosen."""
-    dialect = dialect or engine.dialect
-    if plan == "long" or (plan == "auto" and not is_narrow(dialect, fitted)):
+def for_source(
+    engine: Engine, fitted: Fitted, plan: str, source: Source, *, by_feature: bool = False
+) -> Fitted:
+    """Ready to score these rows here. Reasons need each term `by_feature`."""
+    dialect = engine.dialect
+    if plan == "long" or (plan == "auto" and not choice.is_narrow(dialect, fitted, source.rows)):
         return fitted
+    has_many_terms = fitted.fold is not None or len(fitted.classes) >= _MANY_CLASSES
+    if dialect.joins_by_place and has_many_terms and not by_feature:
+        bundled = _with_constants(engine, fitted, dialect, "bundled")
+        if choice.joins(bundled) <= dialect.most_joins:
+            return bundled
+    return _with_constants(engine, fitted, dialect, "written")
+
+
+def for_export(engine: Engine, fitted: Fitted, plan: str, dialect: Dialect) -> Fitted:
+    """Ready to be written in `dialect`, for rows that we can't see."""
+    if plan == "long" or (plan == "auto" and not choice.is_narrow(dialect, fitted, None)):
+        return fitted
+    return _with_constants(engine, fitted, dialect, "written")
+
+
+def _with_constants(engine: Engine, fitted: Fitted, writer: Dialect, lookups: Lookups) -> Fitted:
+    fitted = replace(fitted, lookups=lookups)
     constants: dict[str, list[Record]] = defaultdict(list)
     for kind, features in by_kind(fitted.spec.scored):
         context = scoring.start(engine.dialect, fitted)
-        for row in engine.run(context.steps.finish(kind.constants(context, features, dialect))):
+        for row in engine.run(context.steps.finish(kind.constants(context, features, writer))):
             constants[row["feature"]].append(row)
     return replace(fitted, constants=dict(constants))

@@ -60,7 +60,8 @@ def read_file(engine: DuckDBEngine, path: Path, options: FileOptions, expected: 
         except (OSError, EOFError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or f"It is damaged or cut short ({error})"
             raise SqlnbError(f"The {title} can't be read. {cause}.") from error
-        return engine.relation_source(engine.relation(query), title, repeatable=kind == "Parquet")
+        source = engine.relation_source(engine.relation(query), title)
+        return replace(source, repeatable=kind == "Parquet", has_dictionaries=kind == "Parquet")
 
 
 def _one_format(files: Sequence[File]) -> Format:
