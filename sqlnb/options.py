@@ -172,6 +172,10 @@ def seed_from(options: ModelOptions) -> int:
     return whole("seed", given(options.get("seed"), 0), 0)
 
 
+def max_psi_from(max_psi: float | None) -> float:
+    return number("max_psi", given(max_psi, 0.2), 0)
+
+
 def label_text(label: Label) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 

@@ -4,7 +4,7 @@ import inspect
 
 import typer
 
-from sqlnb.cli import app, options
+from sqlnb.cli import application, options
 from tests.support import ROOT
 
 REFERENCE = ROOT / "docs" / "commands.md"
@@ -35,7 +35,7 @@ that only reads never creates the database, and `cv --file` needs none.
 def commands(group=None, prefix=""):
     """Each command by its full name."""
     found = {}
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or typer.main.get_command(application())).commands.items():
         is_group = hasattr(command, "commands")
         found |= commands(command, f"{name} ") if is_group else {prefix + name: command}
     return found

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from sqlnb.cli import app
+from sqlnb.cli import application
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "data"
@@ -34,7 +34,9 @@ class Terminal:
 
     def run(self, command, *arguments, stdin=None):
         words = [*shlex.split(command), *map(str, arguments)]
-        return CliRunner().invoke(app, words, input=stdin, catch_exceptions=False)
+        return CliRunner().invoke(
+            application(*words[:1]), words, input=stdin, catch_exceptions=False
+        )
 
     def ok(self, command, *arguments, stdin=None):
         result = self.run(command, *arguments, stdin=stdin)

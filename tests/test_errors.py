@@ -7,7 +7,7 @@ import pytest
 
 import sqlnb
 from sqlnb import Query, SqlnbError
-from sqlnb.cli import app
+from sqlnb.cli import application
 from tests.support import snapshot
 
 TRAIN = "train --table cars_train --target class"
@@ -105,6 +105,7 @@ def test_a_failure_leaves_no_new_database(terminal, tmp_path, command):
 
 
 def test_every_command_has_an_example_in_its_help(terminal):
+    app = application()
     names = [command.name for command in app.registered_commands]
     for group in app.registered_groups:
         inner = group.typer_instance

@@ -31,8 +31,11 @@ def test_the_wheel_runs_the_main_job(tmp_path):
 
 def test_the_everyday_command_imports_nothing_heavy(cars):
     heavy = {"pandas", "numpy", "scipy", "pyarrow", "sklearn", "matplotlib", "psycopg", "pyspark"}
+    heavy |= {"sqlnb.export", "sqlnb.tuning", "sqlnb.sources.files.opening"}
     script = (
-        "import sys; from sqlnb.cli import app; "
-        "app(['predict', '--table', 'cars_test'], standalone_mode=False); print(*sys.modules)"
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
+        "from sqlnb.__main__ import main; main()"
     )
-    assert not heavy & set(run("-c", script).splitlines()[-1].split())
+    loaded = set(run("-c", script, "predict", "--table", "cars_test").splitlines()[-1].split())
+    assert "sqlnb.plans.wide" in loaded
+    assert not heavy & loaded

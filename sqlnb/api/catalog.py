@@ -16,7 +16,6 @@ from sqlnb.options import FileOptions, SourceOptions, check_keywords
 from sqlnb.results.base import Records
 from sqlnb.sources import Expected, open_source
 from sqlnb.store import Store
-from sqlnb.work import transferring
 
 
 def open_model(connection: Any, name: str | None = None, *, schema: str = DEFAULT_SCHEMA) -> Model:
@@ -59,5 +58,7 @@ def load(
         reader = engine if is_local else stack.enter_context(scratch_database())
         source = open_source(reader, Path(file), cast(SourceOptions, options), Expected())
         if not is_local:
+            from sqlnb.work import transferring
+
             source = transferring.rows(reader, source, engine)
         return delivery.deliver(engine, source.everything, source)

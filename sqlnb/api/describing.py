@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from sqlnb.api.handle import Handle
-from sqlnb.insight.describing import DEFAULT_TOP, describe
 from sqlnb.options import given, whole
 from sqlnb.results.description import Description
 
@@ -17,6 +16,8 @@ class Describing(Handle):
 
         Each feature comes with its `top` values, or each class's `top` words. 0 ranks nothing.
         """
+        from sqlnb.insight.describing import DEFAULT_TOP, describe
+
         top = whole("top", given(top, DEFAULT_TOP), 0, 1_000_000)
         with self._opened() as model:
             return describe(model.engine, model.stored, model.fitted, top)

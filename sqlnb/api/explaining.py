@@ -3,7 +3,6 @@
 from typing import Any, Unpack, cast
 
 from sqlnb.api.handle import Handle
-from sqlnb.insight.explanation import explain_query
 from sqlnb.options import FileOptions, Label, Names, SourceOptions, check_keywords, split, whole
 from sqlnb.work import requests
 from sqlnb.work.mismatches import warn_of_mismatches
@@ -25,6 +24,8 @@ class Explaining(Handle):
         A row's contributions sum to ln(P(class) / P(versus)), where `class` is the prediction or
         `positive`, and `versus` the best other class. The result is lazy, as that of `predict`.
         """
+        from sqlnb.insight.explanation import explain_query
+
         check_keywords(options, FileOptions)
         with self._opened() as model:
             engine, fitted = model.engine, model.fitted

@@ -6,10 +6,10 @@ from typing import Self, Unpack
 from sqlnb import log
 from sqlnb.api.handle import Handle, Opened
 from sqlnb.errors import UsageError, plural, quoted
+from sqlnb.kinds.contexts import Tables
 from sqlnb.options import SourceOptions, check_keywords
+from sqlnb.spec import ModelSpec
 from sqlnb.store import Change
-from sqlnb.work import changing
-from sqlnb.work.changing import Estimated
 from sqlnb.work.mismatches import warn_of_mismatches
 
 
@@ -18,6 +18,8 @@ class Learning(Handle):
         self, source: object, *, batch: str | int | None = None, **options: Unpack[SourceOptions]
     ) -> Self:
         """Learn more rows. A `batch` is applied once, however often the call is repeated."""
+        from sqlnb.work import changing
+
         check_keywords(options, SourceOptions)
         batch = None if batch is None else str(batch)
         if batch == "":
@@ -41,6 +43,8 @@ class Learning(Handle):
 
     def forget(self, source: object, **options: Unpack[SourceOptions]) -> Self:
         """Unlearn rows. They must be as they were when the model learned them."""
+        from sqlnb.work import changing
+
         check_keywords(options, SourceOptions)
         with self._opened() as model:
             rows = model.repeatable(model.source(source, options, labelled=True))
@@ -56,7 +60,7 @@ class Learning(Handle):
         return self
 
 
-def _save(model: Opened, estimated: Estimated, change: Change) -> None:
+def _save(model: Opened, estimated: tuple[ModelSpec, Tables], change: Change) -> None:
     spec, tables = estimated
     changed = replace(model.stored, spec=spec, changes=(*model.stored.changes, change))
     model.store.save(changed, tables, follows=model.stored.version)

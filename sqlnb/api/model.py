@@ -1,4 +1,7 @@
-"""A stored model. Its methods are grouped by subject, one module each."""
+"""A stored model. Its methods are grouped by subject, one module each.
+
+Those that `predict` has no use for import their work when they are called, so that it starts sooner.
+"""
 
 from sqlnb.api.describing import Describing
 from sqlnb.api.explaining import Explaining

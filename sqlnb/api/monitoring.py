@@ -5,8 +5,7 @@ from typing import Unpack, cast
 from sqlnb import log
 from sqlnb.api.handle import Handle, Opened
 from sqlnb.errors import SqlnbError
-from sqlnb.insight.drift_plan import DEFAULT_MAX_PSI, drift_query
-from sqlnb.options import FileOptions, SourceOptions, check_keywords, given, number
+from sqlnb.options import FileOptions, SourceOptions, check_keywords, max_psi_from
 from sqlnb.plans.source import Source
 from sqlnb.results.base import Records
 from sqlnb.results.drift import Drift
@@ -29,8 +28,10 @@ class Monitoring(Handle):
 
 
 def drifted(model: Opened, rows: Source, max_psi: float | None = None) -> Drift:
+    from sqlnb.insight.drift_plan import drift_query
+
     engine, spec = model.engine, model.stored.spec
-    max_psi = number("max_psi", given(max_psi, DEFAULT_MAX_PSI), 0)
+    max_psi = max_psi_from(max_psi)
     rows = engine.repeatable(rows, model.names_in(rows, columns_of(spec.scored)) or None)
     fitted = fitting.for_source(engine, model.fitted, "auto", rows)
     log.progress.info("Comparing %s with the training rows", rows.title)

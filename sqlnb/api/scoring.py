@@ -2,20 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from sqlnb.api.delivery import Delivery
 from sqlnb.api.handle import Handle, Opened
 from sqlnb.errors import warn
-from sqlnb.evaluation import metrics
-from sqlnb.evaluation.curves import Curve
-from sqlnb.evaluation.outcomes import Trial
 from sqlnb.options import EvaluateOptions, PredictOptions, SourceOptions, check_keywords
 from sqlnb.plans.predict import predict_query
 from sqlnb.plans.source import Source
 from sqlnb.results.evaluation import Evaluation
 from sqlnb.work import fitting, requests
 from sqlnb.work.mismatches import warn_of_mismatches
+
+if TYPE_CHECKING:
+    from sqlnb.evaluation.curves import Curve
 
 
 class Scoring(Handle):
@@ -60,7 +60,10 @@ class Scoring(Handle):
             return evaluated(model, model.source(source, options, labelled=True), options)[0]
 
 
-def evaluated(model: Opened, rows: Source, options: EvaluateOptions) -> tuple[Evaluation, Curve]:
+def evaluated(model: Opened, rows: Source, options: EvaluateOptions) -> tuple[Evaluation, "Curve"]:
+    from sqlnb.evaluation import metrics
+    from sqlnb.evaluation.outcomes import Trial
+
     engine, plan = model.engine, requests.plan_from(options)
     wanted = requests.decision_from(engine, model.fitted, options)
     rows = model.repeatable(rows)

@@ -1,28 +1,35 @@
 """The command line: parse, call the public API, print."""
 
-from sqlnb.cli import (
-    catalog,
-    copying,
-    describing,
-    explaining,
-    exporting,
-    learning,
-    monitoring,
-    reporting,
-    scoring,
-    training,
-)
-from sqlnb.cli.app import application
+import importlib
 
-app = application(
-    {
-        "Main job": [catalog.load, training.train, scoring.predict, scoring.evaluate, training.cv],
-        "Understand": [describing.show, explaining.explain, monitoring.drift, reporting.report],
-        "Keep up to date": [learning.update, learning.forget, learning.merge],
-        "Stored models": [catalog.models, copying.copy, catalog.drop, exporting.export],
-    }
-)
+import typer
+
+from sqlnb.cli import commands
+
+# Each command's module, in the order of `--help`.
+_MODULES = {
+    "load": "catalog",
+    "train": "training",
+    "predict": "scoring",
+    "evaluate": "scoring",
+    "cv": "training",
+    "show": "describing",
+    "explain": "explaining",
+    "drift": "monitoring",
+    "report": "reporting",
+    "update": "learning",
+    "forget": "learning",
+    "merge": "learning",
+    "models": "catalog",
+    "copy": "copying",
+    "drop": "catalog",
+    "export": "exporting",
+}
 
 
-def main() -> None:
-    app(prog_name="sqlnb")
+def application(wanted: str = "") -> typer.Typer:
+    """If `wanted` is a command, with that one alone: each takes time to import and to build."""
+    return commands.application(
+        getattr(importlib.import_module(f"sqlnb.cli.{_MODULES[name]}"), name)
+        for name in ([wanted] if wanted in _MODULES else _MODULES)
+    )

@@ -27,7 +27,8 @@ def load(
     """
     with database.connected("create") as connection:
         loaded = sqlnb.load(connection, file, table=table, replace=replace, **files.keywords())
-        rows = [{"column": each.name, "type": each.type} for each in reader_for(loaded).columns]
+        columns = reader_for(loaded, connection).columns
+    rows = [{"column": each.name, "type": each.type} for each in columns]
     messages.progress.stop()
     printing.records(rows[:60])
     if rows[60:]:

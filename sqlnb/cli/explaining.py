@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 from rich.cells import cell_len
 
+import sqlnb
 from sqlnb.cli import messages, printing
 from sqlnb.cli.options import (
     Database,
@@ -19,7 +20,7 @@ from sqlnb.cli.options import (
     Rows,
     option,
 )
-from sqlnb.engines.readers import reader_for
+from sqlnb.engines.readers import Reader, reader_for
 from sqlnb.errors import quoted
 from sqlnb.plans.long import PRIOR
 
@@ -57,18 +58,19 @@ def explain(
     source, is_drawn = rows.source(), printing.is_for_people(how)
     # One row more tells whether any is left out.
     wanted = _DRAWN_ROWS + 1 if is_drawn and first is None else first
-    with database.model(model) as opened:
+    with database.connected("read") as connection:
+        opened = sqlnb.open_model(connection, model, schema=database.schema)
         result = opened.explain(
             source, keep=keep, positive=positive, prefix=prefix, first=wanted, **rows.keywords()
         )
+        reader = reader_for(result, connection)
         if is_drawn:
-            _draw(result, first or _DRAWN_ROWS)
+            _draw(reader, first or _DRAWN_ROWS)
         else:
-            printing.show_rows(result, how, from_column=(prefix or "") + "row_index")
+            printing.show_rows(reader, how, from_column=(prefix or "") + "row_index")
 
 
-def _draw(result: Any, most: int) -> None:
-    reader = reader_for(result)
+def _draw(reader: Reader, most: int) -> None:
     kept = [column.name for column in reader.columns[:-_OWN_COLUMNS]]
     found = reader.first(2**31 - 1)
     messages.progress.stop()

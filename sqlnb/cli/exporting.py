@@ -9,7 +9,7 @@ from typing import Annotated
 import sqlnb
 from sqlnb import log
 from sqlnb.cli import messages
-from sqlnb.cli.app import group
+from sqlnb.cli.commands import group
 from sqlnb.cli.options import (
     Columns,
     Database,

@@ -58,6 +58,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Database:
+    """Where the models and tables are."""
+
     db: Annotated[
         str,
         option(
@@ -93,6 +95,8 @@ class Database:
 
 @dataclass(frozen=True)
 class Files(Group):
+    """How to read a file."""
+
     columns: Annotated[Many, option("COLS", "The names of a file with no header.")] = None
     header: Annotated[
         bool | None, switch("--header/--no-header", "Whether the file's first row has the names.")
@@ -109,6 +113,8 @@ class Files(Group):
 
 @dataclass(frozen=True)
 class _Origin:
+    """The three ways to name rows."""
+
     table: Annotated[Text, option("NAME", "Read this table or view.")] = None
     file: Annotated[Text, option("PATH", "Read this file or glob; - is standard input.")] = None
     query: Annotated[Text, option("SQL", "Read this SELECT.")] = None
@@ -116,6 +122,8 @@ class _Origin:
 
 @dataclass(frozen=True)
 class Rows(Files, _Origin):
+    """A source."""
+
     @property
     def is_given(self) -> bool:
         return (self.table, self.file, self.query) != (None, None, None)
@@ -133,11 +141,15 @@ class Rows(Files, _Origin):
 
 @dataclass(frozen=True)
 class LabelledRows(Rows):
+    """A source with labels."""
+
     relabel: Relabel = None
 
 
 @dataclass(frozen=True)
 class Modelling(Group):
+    """What to learn, and how."""
+
     features: Annotated[Many, option("COLS", "Learn from these columns only.")] = None
     exclude: Annotated[Many, option("COLS", "Leave these columns out.")] = None
     kind: Annotated[
@@ -194,6 +206,8 @@ class Modelling(Group):
 
 @dataclass(frozen=True)
 class Decision(Group):
+    """How posteriors become a prediction."""
+
     positive: Positive = None
     threshold: Annotated[
         float | None, option("P", "Predict --positive when its posterior is at least P.")
@@ -212,6 +226,8 @@ class Decision(Group):
 
 @dataclass(frozen=True)
 class Columns(Decision):
+    """What `predict` gives."""
+
     keep: Keep = None
     probabilities: Probabilities = False
     top: Annotated[int | None, option("K", "A row for each of the K likeliest classes.")] = None
@@ -224,6 +240,8 @@ class Columns(Decision):
 
 @dataclass(frozen=True)
 class Into(Group):
+    """A table to write."""
+
     into: Annotated[Text, option("TABLE", "Store the predictions in this table.")] = None
     replace: Replace = False
     append: Annotated[bool, switch("--append", "Add to the table if it exists.")] = False

@@ -15,7 +15,7 @@ from rich.cells import cell_len, set_cell_size
 from sqlnb.cli import messages
 from sqlnb.cli.messages import harmless
 from sqlnb.cli.options import Format
-from sqlnb.engines.readers import Reader, reader_for
+from sqlnb.engines.readers import Reader
 from sqlnb.options import label_text
 from sqlnb.results.base import Result
 from sqlnb.spec import NUMERIC
@@ -40,9 +40,9 @@ def show_result(
         draw()
 
 
-def show_rows(result: Any, how: Format | None, from_column: str) -> None:
-    """An engine's lazy result. Ours start at `from_column`, and a terminal always shows them."""
-    reader, out = reader_for(result), _Lines()
+def show_rows(reader: Reader, how: Format | None, from_column: str) -> None:
+    """Our columns start at `from_column`, and a terminal always shows them."""
+    out = _Lines()
     if is_for_people(how):
         _short_table(reader, from_column)
         return

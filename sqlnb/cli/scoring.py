@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import sqlnb
 from sqlnb.cli import metrics, printing
 from sqlnb.cli.options import (
     Columns,
@@ -15,6 +16,7 @@ from sqlnb.cli.options import (
     Text,
     option,
 )
+from sqlnb.engines.readers import reader_for
 
 
 def predict(
@@ -33,10 +35,15 @@ def predict(
       sqlnb predict --table cars_test --probabilities --into scored
     """
     source, keywords = rows.source(), rows.keywords() | columns.keywords() | destination.keywords()
-    with database.model(model, "read" if destination.into is None else "write") as opened:
+    with database.connected("read" if destination.into is None else "write") as connection:
+        opened = sqlnb.open_model(connection, model, schema=database.schema)
         result = opened.predict(source, output=output, **keywords)
         if destination.into is None and output is None:
-            printing.show_rows(result, how, from_column=(columns.prefix or "") + "prediction")
+            printing.show_rows(
+                reader_for(result, connection),
+                how,
+                from_column=(columns.prefix or "") + "prediction",
+            )
 
 
 def evaluate(

@@ -10,20 +10,17 @@ import duckdb
 
 from sqlnb.engines.base import Batch, is_instance
 from sqlnb.engines.duckdb import columns_of, plain_errors
-from sqlnb.spec import Column
+from sqlnb.spec import NUMERIC, TEMPORAL, Column
 
 _Item = TypeVar("_Item")
 _BATCH = 10_000
 # An empty text is quoted, and a NULL is not.
 _NEEDS_QUOTES = re.compile(r'^$|[",\r\n]')
-_CSV_LINE = rf"""
-SELECT ARRAY_TO_STRING(LIST_TRANSFORM(cells, lambda cell: CASE
-  WHEN cell IS NULL THEN ''
-  WHEN REGEXP_MATCHES(cell, '{_NEEDS_QUOTES.pattern}') THEN '"' || REPLACE(cell, '"', '""') || '"'
-  ELSE cell END), ',')
-FROM (SELECT [*COLUMNS(*)] AS cells FROM (SELECT CAST(COLUMNS(*) AS VARCHAR) FROM sqlnb_result))"""
-_JSON_LINE = """
-SELECT CAST(TO_JSON(STRUCT_PACK(*COLUMNS(*))) AS VARCHAR) FROM sqlnb_result"""
+# Each is finished by the query of the rows, in parentheses.
+_TEXTS = "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM "
+_JSON_LINE = "SELECT CAST(TO_JSON(STRUCT_PACK(*COLUMNS(*))) AS VARCHAR) FROM "
+# Values of these families never need quotes.
+_PLAIN = (*NUMERIC, "boolean", *TEMPORAL)
 
 
 class Reader(ABC):
@@ -47,49 +44,35 @@ class Reader(ABC):
 class _RelationReader(Reader):
     """DuckDB writes the lines, so Python handles one text for each row, not each cell."""
 
-    def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
-        self.relation = relation
+    def __init__(self, relation: duckdb.DuckDBPyRelation, connection: Any) -> None:
+        self.connection, self.rows = connection, f"(\n{relation.sql_query()}\n)"
         self.columns = columns_of(relation)
 
     def texts(self, most: int | None = None) -> Iterator[Batch]:
-        with plain_errors():
-            rows = self.relation if most is None else self.relation.limit(most)
-            yield from _streamed(rows.project("CAST(COLUMNS(*) AS VARCHAR)"))
+        return self._read(_TEXTS + self.rows + ("" if most is None else f" LIMIT {most}"))
 
     def csv_lines(self) -> Iterator[list[str]]:
-        return self._lines(_CSV_LINE)
+        cells = [
+            f"COALESCE(#{place}, '')"
+            if column.family in _PLAIN
+            else f"""CASE WHEN REGEXP_MATCHES(#{place}, '{_NEEDS_QUOTES.pattern}')
+                THEN '"' || REPLACE(#{place}, '"', '""') || '"' ELSE COALESCE(#{place}, '') END"""
+            for place, column in enumerate(self.columns, 1)
+        ]
+        return self._lines(f"SELECT CONCAT_WS(',', {', '.join(cells)}) FROM ({_TEXTS}{self.rows})")
 
     def json_lines(self) -> Iterator[list[str]]:
-        return self._lines(_JSON_LINE)
+        return self._lines(_JSON_LINE + self.rows)
 
     def _lines(self, query: str) -> Iterator[list[str]]:
+        return ([line for (line,) in batch] for batch in self._read(query))
+
+    def _read(self, query: str) -> Iterator[list[Any]]:
+        # A relation would give its first row only once it had run to its end.
         with plain_errors():
-            for batch in _streamed(self.relation.query("sqlnb_result", query)):
-                yield [line for (line,) in batch]
-
-
-class _Stream:
-    """Only a relation's Arrow stream, which another connection can read."""
-
-    def __init__(self, relation: Any) -> None:
-        self.relation = relation
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.relation.__arrow_c_stream__(requested_schema)
-
-
-def _streamed(relation: Any) -> Iterator[list[Any]]:
-    """A relation gives tuples only once it has run to its end. A connection gives them at once."""
-    with duckdb.connect(config={"threads": 1}) as reader:
-        try:
-            result = reader.register("lines", _Stream(relation)).execute("FROM lines")
+            result = self.connection.execute(query)
             while batch := result.fetchmany(_BATCH):
                 yield batch
-        except duckdb.Error as error:
-            cause = str(error).split("registered as 'lines' failed: ", 1)[-1]
-            if cause.lower().startswith("interrupt"):
-                raise KeyboardInterrupt from None
-            raise type(error)(cause) from error
 
 
 class _PostgresReader(Reader):
@@ -140,9 +123,9 @@ class _SparkReader(Reader):
             yield from _batches(frame.toLocalIterator() if most is None else frame.take(most))
 
 
-def reader_for(result: Any) -> Reader:
+def reader_for(result: Any, connection: Any) -> Reader:
     if isinstance(result, duckdb.DuckDBPyRelation):
-        return _RelationReader(result)
+        return _RelationReader(result, connection)
     if is_instance(result, "sqlnb.engines.postgres_rows", "PostgresRows"):
         return _PostgresReader(result)
     return _SparkReader(result)

@@ -22,7 +22,7 @@ DEFAULT_TOP = 5
 _NOTHING = 1e-9
 
 
-def describe(engine: Engine, stored: Stored, fitted: Fitted, top: int = DEFAULT_TOP) -> Description:
+def describe(engine: Engine, stored: Stored, fitted: Fitted, top: int) -> Description:
     """With a `top` of 0, only the priors are read, however large the model is."""
     outline = _outline(engine, stored, fitted)
     return _ranked(engine, stored, fitted, outline, top) if top else outline

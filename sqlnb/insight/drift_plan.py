@@ -21,7 +21,6 @@ from sqlnb.plans import scoring
 from sqlnb.plans.source import Source, project
 from sqlnb.spec import Feature, columns_of
 
-DEFAULT_MAX_PSI = 0.2
 PREDICTIONS = "(predictions)"
 MEAN, DEVIATION = "(mean)", "(deviation)"
 _POOLS = {"null": "(NULL)", "rare": "(rare values)", "unseen": "(unseen values)"}
@@ -30,9 +29,7 @@ _ANY_NUMBER = "(any number)"
 _FALSE_ALARMS = 0.001
 
 
-def drift_query(
-    dialect: Dialect, fitted: Fitted, source: Source, max_psi: float = DEFAULT_MAX_PSI
-) -> Node:
+def drift_query(dialect: Dialect, fitted: Fitted, source: Source, max_psi: float) -> Node:
     """A row for the predictions, then one for each scored feature; none if the source is empty.
 
     The columns are those of `Drift.features`. It reads the source several times, and of the model

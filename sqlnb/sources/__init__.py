@@ -35,7 +35,7 @@ def _opened(engine: Engine, rows: object, options: FileOptions, expected: Expect
                 f"On {engine.dialect.name}, the rows must be in the database. Put the file there "
                 "with `sqlnb load`, and give --table."
             )
-        from sqlnb.sources.files import read_file
+        from sqlnb.sources.files.opening import read_file
 
         return read_file(engine, Path(rows), options, expected)
     for keyword in FileOptions.__annotations__:

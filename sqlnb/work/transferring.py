@@ -86,7 +86,8 @@ def _model_table(
 
 
 def _texts(engine: Engine, source: Source, cells: Mapping[str, Node]) -> Iterator[Batch]:
-    return reader_for(engine.lazy(nodes.select(nodes.named(cells), source.aliased), source)).texts()
+    result = engine.lazy(nodes.select(nodes.named(cells), source.aliased), source)
+    return reader_for(result, engine.connection).texts()
 
 
 def _typed(dialect: Dialect, text: Node, column: Column) -> Node:

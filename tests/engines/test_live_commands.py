@@ -97,7 +97,7 @@ def test_rows_print_as_csv_and_json(plain):
     options = {"keep": ["id", live.ODD_NAME, "member", "day"]}
     printed = []
     for model in plain:
-        reader = reader_for(model.predict("later", **options))
+        reader = reader_for(model.predict("later", **options), model._connection)
         lines = "\n".join(itertools.chain(*reader.csv_lines()))
         rows = sorted([*row[:-1], float(row[-1])] for row in csv.reader(io.StringIO(lines)))
         objects = sorted(map(json.loads, itertools.chain(*reader.json_lines())), key=repr)

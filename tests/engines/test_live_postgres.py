@@ -270,7 +270,7 @@ def test_missing_privileges_are_named_one_by_one(url, other, terminal):
     [("psycopg", "postgresql:///shop", "postgres"), ("pyspark", "local[2]", "spark")],
 )
 def test_a_missing_extra(driver, address, extra):
-    program = f"import sys; sys.modules[{driver!r}] = None; import sqlnb.cli; sqlnb.cli.main()"
+    program = f"import sys; sys.modules[{driver!r}] = None; import sqlnb.__main__ as m; m.main()"
     command = [sys.executable, "-c", program, "models", "--db", address]
     refused = subprocess.run(command, capture_output=True, text=True)
     assert refused.returncode == 1

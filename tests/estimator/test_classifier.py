@@ -183,6 +183,7 @@ def test_its_sql_runs_without_it(con, tickets, fitted):
 def test_only_this_module_needs_scikit_learn():
     script = """
 import sys, sqlnb.cli
+sqlnb.cli.application()
 assert not {"sklearn", "matplotlib", "jinja2"} & set(sys.modules)
 sys.modules["sklearn"] = None
 try:

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -23,17 +23,16 @@ _VERBOSE = inspect.Parameter(
 )
 
 
-def application(panels: Mapping[str, Sequence[Command | typer.Typer]]) -> typer.Typer:
+def application(commands: Iterable[Command | typer.Typer]) -> typer.Typer:
     app = group(
         "sqlnb", "Naive Bayes as SQL: train, predict and explain where the rows already are.", []
     )
     app.callback()(_main_options)
-    for panel, commands in panels.items():
-        for command in commands:
-            if isinstance(command, typer.Typer):
-                app.add_typer(command, rich_help_panel=panel)
-            else:
-                _add(app, command, panel)
+    for command in commands:
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            _add(app, command)
     return app
 
 
@@ -72,7 +71,7 @@ def _main_options(
     pass
 
 
-def _add(app: typer.Typer, command: Command, panel: str | None = None) -> None:
+def _add(app: typer.Typer, command: Command) -> None:
     """A parameter whose type is a dataclass stands for that class's fields, as options."""
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
@@ -94,9 +93,7 @@ def _add(app: typer.Typer, command: Command, panel: str | None = None) -> None:
     run.__annotations__ = {each.name: each.annotation for each in flat}
     about, _, examples = inspect.cleandoc(command.__doc__ or "").partition("\n\nExample")
     # \b keeps the lines of an example as they are.
-    app.command(command.__name__, help=f"{about}\n\n\b\nExample{examples}", rich_help_panel=panel)(
-        run
-    )
+    app.command(command.__name__, help=f"{about}\n\n\b\nExample{examples}")(run)
 
 
 def _grouped(values: dict[str, Any], groups: Mapping[str, Any]) -> dict[str, Any]:
