@@ -1,6 +1,6 @@
 """A stored model. Its methods are grouped by subject, one module each.
 
-Those that `predict` has no use for import their work when they are called, so that it starts sooner.
+Those that `predict` has no use for import their work when called, so that it starts sooner.
 """
 
 from sqlnb.api.describing import Describing

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, Literal
 
 import duckdb
 
-from sqlnb import log
+from sqlnb import log, nodes
 from sqlnb.engines.duckdb import DuckDBEngine, plain_errors
 from sqlnb.engines.servers import server_at
 from sqlnb.errors import SqlnbError, UsageError, nearest, quoted
@@ -46,7 +47,11 @@ def open_file(database: str, access: Access, resources: Resources) -> Iterator[A
     is_new = database != MEMORY and not path.exists()
     if is_new and access != "create":
         raise SqlnbError(_missing(path))
+    # Loading sqlglot's dialect takes as long as opening the database, so do both at once.
+    loading = threading.Thread(target=DuckDBEngine.dialect.render, args=[nodes.NULL])
+    loading.start()
     connection = _open(database, access)
+    loading.join()
     try:
         _limit(connection, resources)
         yield connection
