@@ -1,9 +1,13 @@
 """The error family, and the wording that messages share."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable
 from typing import NoReturn
+
+# Control codes, the marks that turn the direction of text, and what no encoding holds.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class SqlnbError(Exception):
@@ -25,6 +29,11 @@ def warn(message: str) -> None:
 def quoted(text: str) -> str:
     """A user's name or value, cut short and with its edges and control codes visible."""
     return repr(text if len(text) <= 80 else f"{text[:37]}...{text[-40:]}")
+
+
+def harmless(text: str) -> str:
+    """A user's text, with each control code spelled out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -69,24 +69,24 @@ class EvaluateOptions(DecisionOptions, SourceOptions, total=False):
     pass
 
 
-class ValidationOptions(ModelOptions, DecisionOptions, total=False):
+class RowOptions(DecisionOptions, total=False):
+    keep: Names | None
+    probabilities: bool | None
+    prefix: str | None
+
+
+class ValidationOptions(ModelOptions, RowOptions, total=False):
     fold_column: str | None
     folds: int | None
     split: str | None
     detail: bool | None
-    keep: Names | None
-    probabilities: bool | None
-    prefix: str | None
 
 
-class ColumnOptions(DecisionOptions, total=False):
-    keep: Names | None
-    probabilities: bool | None
+class ColumnOptions(RowOptions, total=False):
     top: int | None
     reasons: int | None
     min_confidence: float | None
     limit: int | None
-    prefix: str | None
     with_version: bool | None
 
 

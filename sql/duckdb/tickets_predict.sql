@@ -117,12 +117,6 @@ WITH model_priors AS (
     LN(p) AS log_prior,
     1 AS fold_index
   FROM model_priors
-), numbered AS MATERIALIZED (
-  SELECT source.*, ROW_NUMBER() OVER () AS nb_row_id
-  FROM "tickets_test" AS source
-), inputs AS NOT MATERIALIZED (
-  SELECT source."message" AS f_message, source."channel" AS f_channel, source.nb_row_id AS row_id
-  FROM numbered AS source
 ), lifts AS (
   SELECT model.word, classes.class_index, model.lift
   FROM model_words AS model
@@ -136,6 +130,12 @@ WITH model_priors AS (
     SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_3
   FROM lifts
   GROUP BY word
+), numbered AS MATERIALIZED (
+  SELECT source.*, ROW_NUMBER() OVER () AS nb_row_id
+  FROM "tickets_test" AS source
+), inputs AS NOT MATERIALIZED (
+  SELECT source."message" AS f_message, source."channel" AS f_channel, source.nb_row_id AS row_id
+  FROM numbered AS source
 ), words_in_message AS NOT MATERIALIZED (
   SELECT
     row_id,

@@ -121,6 +121,19 @@ WITH model_priors AS (
     LN(p) AS log_prior,
     1 AS fold_index
   FROM model_priors
+), lifts AS (
+  SELECT model.word, classes.class_index, model.lift
+  FROM model_words AS model
+  JOIN classes
+    ON classes.class = model.class
+  WHERE model.feature IN ('message') AND model.lift IS NOT NULL
+), vocabulary /* relative to the first class */ AS (
+  SELECT
+    word,
+    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_2,
+    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_3
+  FROM lifts
+  GROUP BY word
 ), inputs AS (
   SELECT
     source."MESSAGE" AS f_message,
@@ -143,19 +156,6 @@ WITH model_priors AS (
   SELECT *
   FROM copies
   WHERE copy_number = 1
-), lifts AS (
-  SELECT model.word, classes.class_index, model.lift
-  FROM model_words AS model
-  JOIN classes
-    ON classes.class = model.class
-  WHERE model.feature IN ('message') AND model.lift IS NOT NULL
-), vocabulary /* relative to the first class */ AS (
-  SELECT
-    word,
-    SUM(CASE WHEN class_index = 2 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_2,
-    SUM(CASE WHEN class_index = 3 THEN lift ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN lift ELSE 0 END) AS term_3
-  FROM lifts
-  GROUP BY word
 ), words_in_message AS (
   SELECT row_id, CAST(flat.value AS VARCHAR) AS token
   FROM distinct_inputs, LATERAL FLATTEN(

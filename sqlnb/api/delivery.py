@@ -1,6 +1,5 @@
 """Where a call's rows go: back to the caller, into a table, or into a file."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,8 +38,7 @@ class Delivery:
                 )
             Destination(self.into, self.replace, self.append).check(store.engine)
         elif self.output is not None:
-            paths = [Path(each) for each in inputs if isinstance(each, os.PathLike)]
-            outputs.check_output(_for_files(store.engine), self.output, paths)
+            outputs.check_output(_for_files(store.engine), self.output, inputs)
 
     def deliver(self, engine: Engine, query: Node, source: Source) -> Any:
         """The rows as the engine's lazy result: with `into`, that is the table."""

@@ -8,7 +8,6 @@ from sqlnb import log
 from sqlnb.api.handle import Handle, Opened
 from sqlnb.api.monitoring import drifted
 from sqlnb.api.scoring import evaluated
-from sqlnb.engines import DuckDBEngine
 from sqlnb.errors import UsageError, quoted, warn
 from sqlnb.options import EvaluateOptions, check_keywords, flag
 from sqlnb.plans.scoring import Wanted
@@ -38,9 +37,7 @@ class Reporting(Handle):
             if value is not None:
                 raise UsageError(f"{flag(keyword)} needs rows: give --table, --file or --query.")
         with self._opened() as model:
-            read = [Path(p) for p in (source, options.get("costs")) if isinstance(p, os.PathLike)]
-            if isinstance(model.engine, DuckDBEngine):
-                read += model.engine.files
+            read = outputs.files_read(model.engine, [source, options.get("costs")])
             outputs.refuse_overwrite(path, read)
             with outputs.whole_file(path) as partial:
                 partial.write_text(_page(model, source, options), encoding="utf-8")

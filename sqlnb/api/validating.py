@@ -13,7 +13,7 @@ from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.evaluation import held_out, validation
 from sqlnb.evaluation.folds import Folded, Folding, make_folds
 from sqlnb.evaluation.held_out import HeldOut
-from sqlnb.options import ValidationOptions, check_keywords, flag, split
+from sqlnb.options import ValidationOptions, check_keywords, flag
 from sqlnb.plans.predict import Output, kept_columns, refuse_clashes
 from sqlnb.plans.scoring import Wanted
 from sqlnb.plans.source import Source
@@ -88,11 +88,10 @@ def cross_validate(
 
 
 def _columns(rows: Source, options: ValidationOptions) -> Output:
-    names, keep = [column.name for column in rows.columns], options.get("keep")
-    kept, _ = kept_columns(rows, None if keep is None else split(keep, names), ())
-    prefix = options.get("prefix") or ""
-    refuse_clashes(kept, [prefix + "prediction", prefix + "confidence"])
-    return Output(keep=kept, probabilities=bool(options.get("probabilities")), prefix=prefix)
+    output = requests.output_from(options, rows)
+    kept, _ = kept_columns(rows, output.keep, ())
+    refuse_clashes(kept, [output.prefix + "prediction", output.prefix + "confidence"])
+    return dataclasses.replace(output, keep=kept)
 
 
 def _folded(

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import re
 import shutil
 import sys
 import threading
@@ -13,16 +12,9 @@ from collections.abc import Callable, Iterator
 import typer
 
 from sqlnb import log
-from sqlnb.errors import SqlnbWarning
+from sqlnb.errors import SqlnbWarning, harmless
 
 _COLOURS = {"Error": "red", "Warning": "yellow"}
-# Control codes, and the marks that reverse the direction of text.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """Users' text, with each control code spelled out."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class _Progress:

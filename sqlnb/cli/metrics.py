@@ -4,6 +4,7 @@ from sqlnb import CrossValidation, Evaluation
 from sqlnb.cli import printing
 from sqlnb.errors import plural
 from sqlnb.options import label_text
+from sqlnb.results.base import figures
 
 _CLASSES_IN_A_MATRIX = 10
 
@@ -33,11 +34,11 @@ def draw_evaluation(result: Evaluation) -> None:
         f"Accuracy {result.accuracy:.4f}: {right:,} of {result.rows:,} rows are right.", first=True
     )
     printing.line()
-    figures = result.figures()
+    found = figures(result)
     printing.records(
         [
-            {"metric": name, "model": value, "prior alone": figures.get(f"baseline_{name}")}
-            for name, value in figures.items()
+            {"metric": name, "model": value, "prior alone": found.get(f"baseline_{name}")}
+            for name, value in found.items()
             if name not in ("rows", "positive") and not name.startswith("baseline_")
         ]
     )

@@ -13,9 +13,9 @@ import typer
 from rich.cells import cell_len, set_cell_size
 
 from sqlnb.cli import messages
-from sqlnb.cli.messages import harmless
 from sqlnb.cli.options import Format
 from sqlnb.engines.readers import Reader
+from sqlnb.errors import harmless
 from sqlnb.options import label_text
 from sqlnb.results.base import Result
 from sqlnb.spec import NUMERIC

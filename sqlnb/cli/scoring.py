@@ -17,6 +17,7 @@ from sqlnb.cli.options import (
     option,
 )
 from sqlnb.engines.readers import reader_for
+from sqlnb.results.base import figures
 
 
 def predict(
@@ -61,4 +62,4 @@ def evaluate(
     source = rows.source()
     with database.model(model) as opened:
         result = opened.evaluate(source, **rows.keywords(), **decision.keywords())
-    printing.show_result(result, how, [result.figures()], lambda: metrics.draw_evaluation(result))
+    printing.show_result(result, how, [figures(result)], lambda: metrics.draw_evaluation(result))

@@ -92,8 +92,10 @@ class Engine(ABC):
             f"A {type(rows).__name__} can't be read on {self.dialect.name}. Give a table's name."
         )
 
-    def _lazy_text(self, query: Node) -> str:
-        text = self.dialect.render(query, pretty=log.statements.isEnabledFor(logging.DEBUG))
+    def _lazy_text(self, query: Node, *, pretty: bool = False) -> str:
+        text = self.dialect.render(
+            query, pretty=pretty or log.statements.isEnabledFor(logging.DEBUG)
+        )
         log.statements.debug(text, extra={"seconds": None, "generated": True})
         return text
 

@@ -178,7 +178,7 @@ class PostgresEngine(Engine):
         return table
 
     def lazy(self, query: Node, source: Source) -> PostgresRows:
-        text = self._lazy_text(query)
+        text = self._lazy_text(query, pretty=True)
         if isinstance(source.handle, tuple):
             # The view goes when this engine's work ends. As the first step, no other can hide
             # one of the tables that it reads.

@@ -126,3 +126,6 @@ class Term:
     contributes: Node
     # The row's value, as text.
     value: Node
+    # If a cell has many values: given the chain's columns of two classes' indexes, a query of
+    # `row_id`, `value` and `amount`, by which each value favours the first class over the second.
+    parts: Callable[[Node, Node], Node] | None = None

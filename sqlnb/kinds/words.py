@@ -30,6 +30,7 @@ from sqlnb.kinds.contexts import (
 )
 from sqlnb.kinds.soundness import Soundness
 from sqlnb.kinds.tally import Tally
+from sqlnb.kinds.word_columns import WordColumns
 from sqlnb.nodes import Node, ref, sql
 from sqlnb.spec import NUMERIC, Column, Feature, Tokens
 from sqlnb.steps import Steps
@@ -226,7 +227,7 @@ class Words(Kind):
 
     def wide_terms(self, chain: Chain, features: Sequence[Feature]) -> list[Term]:
         worded = [each for each in features if each.name in chain.scoring.fitted.constants]
-        return [word_terms.in_the_row(chain, each, once=self.counts_rows) for each in worded]
+        return [WordColumns(chain, each, once=self.counts_rows).term() for each in worded]
 
     def joins(self, fitted: Fitted, features: Sequence[Feature]) -> int:
         return len(features)

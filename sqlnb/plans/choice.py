@@ -11,8 +11,9 @@ _MANY_ROWS, _FAR_LARGER = 20_000, 10
 
 def choose_plan(dialect: Dialect, fitted: Fitted, plan: str, wanted: Wanted) -> str:
     features = fitted.spec.scored
-    if wanted.reasons and (wanted.top or any(KINDS[f.kind].has_many_values for f in features)):
-        # Reasons among a row's words are rows of their own.
+    # The wide plan reads its scores twice for reasons among words, so the engine must keep them.
+    has_words = any(KINDS[feature.kind].has_many_values for feature in features)
+    if wanted.reasons and (wanted.top or (has_words and not dialect.materializes)):
         return "long"
     if plan != "auto":
         return plan

@@ -1,12 +1,13 @@
-"""Ranking a row's own columns against each other, with no window and no sort."""
+"""Ranking a row's own columns against each other, within the row."""
 
 from collections.abc import Sequence
 
 from sqlnb import nodes
 from sqlnb.dialects import Dialect
-from sqlnb.kinds.chain import Chain
-from sqlnb.nodes import Node, sql
-from sqlnb.plans.scoring import TIE
+from sqlnb.kinds.chain import Chain, match_key
+from sqlnb.kinds.lookups import or_zero
+from sqlnb.nodes import Node, ref, sql
+from sqlnb.plans.scoring import TIE, rounded
 
 _LOWEST = -1e305
 
@@ -50,6 +51,31 @@ def strongest(chain: Chain, candidates: Sequence[tuple[Node, Node]], most: int) 
         found.append(dialect.pick(place, texts))
         amounts = _without(dialect, amounts, place)
     return found + [dialect.as_text(nodes.NULL)] * (most - len(found))
+
+
+def strongest_parts(chain: Chain, parts: Node, most: int) -> list[tuple[Node, Node]]:
+    """The rounded `amount` and the `value` of each row's largest parts, as columns of the chain."""
+    dialect, steps = chain.scoring.dialect, chain.scoring.steps
+    columns = {
+        f"nb_{name}_{place}": sql(
+            "MAX(CASE WHEN place = :place THEN :x END)", place=nodes.integer(place), x=ref(name)
+        )
+        for place in range(1, most + 1)
+        for name in ("amount", "value")
+    }
+    query = nodes.template(
+        "strongest_parts",
+        False,
+        parts=steps.add("parts", parts),
+        amount=rounded(dialect, ref("amount", "parts")),
+        most=nodes.integer(most),
+        columns=nodes.named({match_key(0): ref("row_id"), **columns}),
+    )
+    found = chain.look_up("parts", query, [chain.identify()[1]], list(columns))
+    return [
+        (or_zero(x), dialect.readable(value))
+        for x, value in zip(found[::2], found[1::2], strict=True)
+    ]
 
 
 def _without(dialect: Dialect, values: Sequence[Node], excluded: Node) -> list[Node]:

@@ -1,6 +1,7 @@
 """The wide plan: lookups with the classes as columns, summed in the row."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlnb import nodes
 from sqlnb.dialects import keys
@@ -77,11 +78,9 @@ def looked_up(
 def _kept_apart(chain: Chain, terms: Sequence[Term]) -> list[Term]:
     """Terms as columns, for the scores and the reasons to share."""
     kept = [
-        Term(
-            term.feature,
-            [part and chain.define(f"{term.feature}_term", part) for part in term.by_class],
-            term.contributes,
-            term.value,
+        replace(
+            term,
+            by_class=[p and chain.define(f"{term.feature}_term", p) for p in term.by_class],
         )
         for term in terms
     ]
@@ -210,14 +209,18 @@ class _Decision:
             for k in range(1, len(self.classes) + 1)
         ]
         chain.step("sides", "1 for the class, -1 for the best other class")
-        candidates = []
+        candidates, most = [], self.wanted.reasons
         # By name, as the long plan orders equal contributions.
         for term in sorted(terms, key=lambda each: each.feature):
-            parts = zip(signs, term.by_class, strict=True)
-            amount = nodes.total([sql(":a * :b", a=sign, b=part) for sign, part in parts if part])
-            text = reason_text(nodes.text(term.feature), term.value)
-            candidates.append((rounded(dialect, amount), text))
-        return ranking.strongest(chain, candidates, self.wanted.reasons)
+            if term.parts:
+                found = ranking.strongest_parts(chain, term.parts(subject, versus), most)
+            else:
+                pairs = zip(signs, term.by_class, strict=True)
+                amount = nodes.total([sql(":a * :b", a=sign, b=x) for sign, x in pairs if x])
+                found = [(rounded(dialect, amount), term.value)]
+            candidates += [(x, reason_text(nodes.text(term.feature), value)) for x, value in found]
+        chain.step("telling_parts")
+        return ranking.strongest(chain, candidates, most)
 
     def _compare(self, result: Answers, actual: Node) -> None:
         dialect = self.dialect

@@ -1,18 +1,15 @@
 """Names and numbers as the page spells them."""
 
-import re
 import unicodedata
 from collections.abc import Mapping
 
+from sqlnb.errors import harmless
 from sqlnb.options import label_text
-
-# Control codes, and those that would turn the direction of the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def shown(value: object) -> str:
     """A user's name or value, with nothing in it invisible."""
-    text = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], label_text(value))
+    text = harmless(label_text(value))
     return text if text and text == text.strip() else f"“{text}”"
 
 

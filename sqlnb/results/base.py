@@ -39,7 +39,7 @@ class Result:
 
     def to_frame(self) -> "pandas.DataFrame":
         """The figures, as one row. Each table has a `to_frame` of its own."""
-        return Records([self.figures()]).to_frame()
+        return Records([figures(self)]).to_frame()
 
     def _fields(self) -> dict[str, Any]:
         return {
@@ -48,16 +48,18 @@ class Result:
             if (value := getattr(self, field.name)) is not None or field.default is not None
         }
 
-    def figures(self) -> dict[str, Any]:
-        fields = self._fields().items()
-        return {name: value for name, value in fields if not isinstance(value, Records | Result)}
-
     def _repr_html_(self) -> str:
-        parts = [_html_table([], list(self.figures().items()))]
+        parts = [_html_table([], list(figures(self).items()))]
         for name, value in self._fields().items():
             if isinstance(value, Records | Result) and value:
                 parts.append(f"<h4>{name.replace('_', ' ').capitalize()}</h4>{value._repr_html_()}")
         return "".join(parts)
+
+
+def figures(result: Result) -> dict[str, Any]:
+    """Its fields that are not tables."""
+    fields = result._fields().items()
+    return {name: value for name, value in fields if not isinstance(value, Records | Result)}
 
 
 def _html_table(names: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from sqlnb import log, nodes
-from sqlnb.engines import DuckDBEngine
+from sqlnb.engines import DuckDBEngine, Engine
 from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.nodes import Node
 from sqlnb.sources.files import workbook_writer
@@ -31,9 +31,15 @@ _FORMATS = {
 _WORKBOOK = ".xlsx"
 
 
-def check_output(engine: DuckDBEngine, path: Path, inputs: Sequence[Path] = ()) -> None:
+def files_read(engine: Engine, inputs: Sequence[object]) -> list[Path]:
+    """Those of a call's inputs that are files, and the database's own."""
+    paths = [Path(each) for each in inputs if isinstance(each, os.PathLike)]
+    return paths + (engine.files if isinstance(engine, DuckDBEngine) else [])
+
+
+def check_output(engine: DuckDBEngine, path: Path, inputs: Sequence[object] = ()) -> None:
     """Refuse before the costly work."""
-    refuse_overwrite(path, [*inputs, *engine.files])
+    refuse_overwrite(path, files_read(engine, inputs))
     if _format_of(path) == _WORKBOOK:
         workbook_writer.library()
     _destination(path)

@@ -7,12 +7,21 @@ from typing import Any
 
 from sqlnb import limits, nodes
 from sqlnb.dialects import keys
-from sqlnb.engines import Engine
+from sqlnb.engines import DuckDBEngine, Engine
 from sqlnb.engines.connecting import scratch_database
 from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.kinds.contexts import Fitted
 from sqlnb.labels import class_named
-from sqlnb.options import ColumnOptions, DecisionOptions, choice, flag, number, split, whole
+from sqlnb.options import (
+    ColumnOptions,
+    DecisionOptions,
+    RowOptions,
+    choice,
+    flag,
+    number,
+    split,
+    whole,
+)
 from sqlnb.plans.predict import Output
 from sqlnb.plans.scoring import Wanted
 from sqlnb.plans.source import Source
@@ -41,7 +50,7 @@ def columns_from(
 ) -> tuple[Wanted, Output]:
     wanted = decision_from(engine, fitted, options)
     top, reasons, limit = options.get("top"), options.get("reasons"), options.get("limit")
-    least, keep = options.get("min_confidence"), options.get("keep")
+    least = options.get("min_confidence")
     if limit is not None and wanted.positive is None:
         raise UsageError("--limit needs --positive CLASS: it keeps that class's likeliest rows.")
     for keyword in ("limit", "threshold", "costs") if top is not None else ():
@@ -52,13 +61,20 @@ def columns_from(
         top=None if top is None else whole("top", top, 1),
         reasons=0 if reasons is None else whole("reasons", reasons, 0, limits.REASONS),
     )
-    return wanted, Output(
-        keep=None if keep is None else split(keep, [column.name for column in source.columns]),
-        probabilities=bool(options.get("probabilities")),
+    return wanted, replace(
+        output_from(options, source),
         min_confidence=None if least is None else number("min_confidence", least, 0, 1),
         limit=None if limit is None else whole("limit", limit, 1),
-        prefix=options.get("prefix") or "",
         version=version if options.get("with_version") else None,
+    )
+
+
+def output_from(options: RowOptions, source: Source) -> Output:
+    keep = options.get("keep")
+    return Output(
+        keep=None if keep is None else split(keep, [column.name for column in source.columns]),
+        probabilities=bool(options.get("probabilities")),
+        prefix=options.get("prefix") or "",
     )
 
 
@@ -71,7 +87,7 @@ def _costs(engine: Engine, fitted: Fitted, costs: object) -> dict[tuple[str, str
         if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in costs):
             raise UsageError("As a dict, costs is {(actual, predicted): cost}.")
         rows = [(*pair, cost) for pair, cost in costs.items()]
-    elif isinstance(costs, str | Query) or engine.dialect.name == "duckdb":
+    elif isinstance(costs, str | Query) or isinstance(engine, DuckDBEngine):
         rows = _cost_rows(engine, fitted, costs)
     else:
         with scratch_database() as local:

@@ -8,6 +8,7 @@ import pytest
 from sklearn import metrics
 
 import sqlnb
+from sqlnb.results.base import figures
 from tests.insight.mixed import CLASSES, MODELS, mixed_rows
 from tests.support import PLANS, create, posteriors
 
@@ -164,7 +165,7 @@ def test_many_classes_of_text_are_evaluated_alike_by_both_plans(con):
     )
     model = sqlnb.train(con, "t", target="y", kinds={"body": "multinomial"})
     wide, long = (model.evaluate("t", plan=plan) for plan in PLANS)
-    assert wide.figures() == pytest.approx(long.figures())
+    assert figures(wide) == pytest.approx(figures(long))
     assert wide.top_k == long.top_k
 
 

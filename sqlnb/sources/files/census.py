@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from sqlnb import nodes
 from sqlnb.engines import Engine
-from sqlnb.nodes import Node, call, sql
+from sqlnb.nodes import Node, array, call, sql
 from sqlnb.sources.files import spellings
 from sqlnb.sources.files.reading import Reading
-from sqlnb.sources.files.scans import Cells, array, cell_name
+from sqlnb.sources.files.scans import Cells, cell_name
 
 _SAMPLE_ROWS = 2_000
 _COLUMNS_PER_PATTERN = 16

@@ -37,13 +37,9 @@ def positional_name(place: int) -> str:
 
 def scan(reader: LiteralString, paths: Iterable[Path], **settings: Setting) -> Node:
     # DuckDB takes every path for a glob.
-    files = array(nodes.text(glob.escape(str(path))) for path in paths)
+    files = nodes.array(nodes.text(glob.escape(str(path))) for path in paths)
     named = [_argument(nodes.name(name), value) for name, value in settings.items()]
     return exp.Table(this=nodes.call(reader, files, *named))
-
-
-def array(items: Iterable[Node]) -> Node:
-    return exp.Array(expressions=list(items))
 
 
 def _argument(name: Node, value: Setting) -> Node:

@@ -8,8 +8,7 @@ from collections.abc import Collection, Sequence
 
 from sqlnb import nodes
 from sqlnb.dialects import DIALECTS
-from sqlnb.nodes import Node, call, sql
-from sqlnb.sources.files.scans import array
+from sqlnb.nodes import Node, array, call, sql
 
 _MARK = (
     r"(?i:na|n/a|n\.a\.|[-+]?nan|nat|null|nil|missing|<na>|\(null\))|None|\\N|\?|\.|--?|–|—"

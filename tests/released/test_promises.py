@@ -1,0 +1,56 @@
+"""What a release has given, every later one keeps: its names, and the models that it stored."""
+
+import gzip
+
+import duckdb
+import numpy as np
+import pytest
+
+import sqlnb
+from sqlnb.kinds import KINDS
+from sqlnb.store import FORMAT_VERSION
+from tests.released import models, names
+from tests.support import PLANS, posteriors
+
+
+def test_no_public_name_is_lost_or_added_unawares():
+    current, kept = names.current(), names.kept()
+    assert sorted(kept - current) == [], "a released name must keep working"
+    assert sorted(current - kept) == [], "to keep these for good, run `make generated`"
+
+
+def opened(version, folder):
+    packed, path = models.FOLDER / f"format_{version}.duckdb.gz", folder / "stored.duckdb"
+    path.write_bytes(gzip.decompress(packed.read_bytes()))
+    return duckdb.connect(path)
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    with opened(request.param, tmp_path) as con:
+        assert {row["format_version"] for row in sqlnb.models(con)} == {request.param}
+        yield con
+
+
+@pytest.mark.parametrize("name", [*models.PLAIN, *models.OTHERS])
+def test_a_stored_model_opens_whole(stored, name):
+    [(expected,)] = stored.execute("SELECT p FROM answers WHERE name = ?", [name]).fetchall()
+    model = sqlnb.open_model(stored, name)
+    for plan in PLANS:
+        np.testing.assert_allclose(posteriors(model, "new", plan=plan), expected, atol=1e-9, rtol=0)
+    exported = stored.sql(model.predict_sql("new", dialect="duckdb", keep=[])).fetchall()
+    np.testing.assert_allclose([row[1] for row in exported], np.max(expected, axis=1), atol=1e-9)
+
+    # Its history and its counts are there too, so it can go on learning.
+    changes = [(row["action"], row["rows"]) for row in model.show().changes]
+    assert changes == [("train", 300), ("update", 20), ("forget", 20)]
+    version = model.version
+    assert model.update("new", batch="first").version == version
+    assert not np.allclose(posteriors(model.update("new"), "new"), expected, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(posteriors(model.forget("new"), "new"), expected, atol=1e-9, rtol=0)
+
+
+def test_the_newest_file_has_a_model_of_every_kind(tmp_path):
+    with opened(FORMAT_VERSION, tmp_path) as con:
+        kinds = con.sql("SELECT DISTINCT UNNEST(settings ->> '$.features[*].kind') FROM nb.models")
+        assert {kind for (kind,) in kinds.fetchall()} == set(KINDS)

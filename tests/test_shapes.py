@@ -1,0 +1,131 @@
+"""Large tables and many classes take quicker forms of SQL, which must give the same answers."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+import sqlnb
+from tests import reference
+from tests.support import create, posteriors
+
+
+def categories(rows, classes, sizes, seed=0):
+    """With NULLs, and a rare value or two."""
+    rng = np.random.default_rng(seed)
+    codes = rng.permutation(np.arange(rows) % classes)
+    frame = pd.DataFrame(
+        {
+            f"c{place}": ((codes * (place + 1) + rng.geometric(0.4, rows)) % size).astype(str)
+            for place, size in enumerate(sizes)
+        }
+    )
+    frame = frame.mask(rng.random(frame.shape) < 0.05)
+    kinds = dict.fromkeys(frame, "categorical")
+    return frame.assign(label=codes, part=rng.integers(3, size=rows)), kinds
+
+
+def documents(rows, seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(3, size=rows)
+    words = 2 * codes[:, None] + rng.geometric(0.2, (rows, 4))
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    return pd.DataFrame({"id": range(rows), "body": texts, "label": codes})
+
+
+def test_a_compressed_table_and_a_parquet_file_are_read_by_their_dictionaries(tmp_path):
+    rows, kinds = categories(210_000, 3, [2, 7, 24, 25, 60])
+    # So some of the values are unseen.
+    learned = rows[:60]
+    expected = reference.posteriors(learned, rows, "label", kinds)
+    with duckdb.connect(tmp_path / "large.duckdb") as con:
+        create(con, "every", rows)
+        con.execute("CHECKPOINT").table("every").write_parquet(str(tmp_path / "every.parquet"))
+        model = sqlnb.train(con, learned, target="label", features=list(kinds), kinds=kinds)
+        for source in ("every", tmp_path / "every.parquet"):
+            scored = model.predict(source, keep=[], probabilities=True)
+            assert "MAP_EXTRACT_VALUE" in scored.sql_query()
+            np.testing.assert_allclose(scored.df().iloc[:, 2:], expected, atol=1e-9, rtol=0)
+        hits = expected.argmax(axis=1) == rows["label"]
+        assert model.evaluate("every").accuracy == pytest.approx(hits.mean())
+
+
+@settings(max_examples=settings().max_examples // 3)
+@given(st.integers(10, 30), st.lists(st.integers(1, 90), min_size=1, max_size=8), st.integers(0, 9))
+def test_many_classes_are_looked_up_in_bundles(classes, sizes, seed):
+    rows, kinds = categories(600, classes, sizes, seed)
+    learned, new = rows[:500], rows[500:].replace("1", "unseen")
+    with duckdb.connect() as con:
+        model = sqlnb.train(con, learned, target="label", features=list(kinds), kinds=kinds)
+        create(con, "new", new)
+        assert "bundles" in model.predict("new").sql_query()
+        expected = reference.posteriors(learned, new, "label", kinds)
+        for source in ("new", new):
+            np.testing.assert_allclose(posteriors(model, source), expected, atol=1e-9, rtol=0)
+        review = {"keep": [], "min_confidence": 0}
+        flags = [row[-1] for row in model.predict("new", **review).fetchall()]
+        assert flags == [
+            not any(row[c] in set(learned[c].dropna()) for c in kinds) for _, row in new.iterrows()
+        ]
+
+
+@pytest.mark.parametrize("first_fold", [0, -7, 2**31 - 3])
+@pytest.mark.parametrize("columns", [9, 60])
+def test_folds_of_many_columns_equal_refits(con, columns, first_fold):
+    rows, kinds = categories(900, 4, [40, 3, 70] * (columns // 3))
+    rows["part"] += first_fold
+    result = sqlnb.cross_validate(
+        con, rows, target="label", features=list(kinds), kinds=kinds, fold_column="part"
+    )
+    for fold in result.folds:
+        is_tested = rows["part"] == fold["fold"]
+        p = reference.posteriors(rows[~is_tested], rows[is_tested], "label", kinds)
+        assert fold["log_loss"] == pytest.approx(metrics.log_loss(rows["label"][is_tested], p))
+
+
+@pytest.mark.parametrize("name_of_id", ["id", "RowID"])
+def test_documents_spread_over_threads_keep_their_order(con, name_of_id):
+    con.execute("SET threads = 3")
+    rows = documents(13_000, 1).assign(id=lambda each: -each["id"])
+    create(con, "texts", rows.rename(columns={"id": name_of_id}))
+    # Gaps in the table's own numbering, and rows that are not committed and so have none yet.
+    con.execute(f"DELETE FROM texts WHERE {name_of_id} % 10 = 0")
+    con.execute("BEGIN")
+    added = documents(500, 2)
+    con.from_df(added).insert_into("texts")
+    rows = pd.concat([rows[rows["id"] % 10 != 0], added])
+
+    model = sqlnb.train(con, "texts", target="label", features=["body"])
+    scored = model.predict("texts", probabilities=True)
+    assert ("rowid >=" in scored.sql_query()) == (name_of_id == "id")
+    found = scored.df()
+    assert list(found.columns[:4]) == [name_of_id, "body", "label", "prediction"]
+    assert list(found[name_of_id]) == list(rows["id"])
+    expected = reference.posteriors(rows, rows, "label", {"body": "multinomial"})
+    np.testing.assert_allclose(found.iloc[:, -3:], expected, atol=1e-9, rtol=0)
+    indexes = model.explain("texts").aggregate("MIN(row_index), MAX(row_index)").fetchall()
+    assert indexes == [(1, len(rows))]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"calibrate": True},
+        {"kinds": {"body": "bernoulli"}, "ngrams": 2},
+        {"features": ["id", "size"], "kinds": {"id": "complement", "size": "complement"}},
+    ],
+)
+def test_both_plans_give_the_same_reasons_among_words(con, options):
+    rows = documents(300, 3).assign(size=lambda each: each["body"].str.len())
+    rows.loc[::7, "body"] = None
+    model = sqlnb.train(con, rows, target="label", **({"features": ["body"]} | options))
+    wide, long = (
+        model.predict(rows, keep=[], reasons=3, plan=plan).project("* EXCLUDE confidence")
+        for plan in ("wide", "long")
+    )
+    assert "ranked_parts" in wide.sql_query()
+    assert wide.fetchall() == long.fetchall()
+    assert any(row[1] for row in wide.fetchall())
