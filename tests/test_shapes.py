@@ -61,11 +61,13 @@ def test_many_classes_are_looked_up_in_bundles(classes, sizes, seed):
     with duckdb.connect() as con:
         model = sqlnb.train(con, learned, target="label", features=list(kinds), kinds=kinds)
         create(con, "new", new)
-        assert "bundles" in model.predict("new").sql_query()
+        assert "bundles" in model.predict("new", plan="wide").sql_query()
         expected = reference.posteriors(learned, new, "label", kinds)
         for source in ("new", new):
-            np.testing.assert_allclose(posteriors(model, source), expected, atol=1e-9, rtol=0)
-        review = {"keep": [], "min_confidence": 0}
+            np.testing.assert_allclose(
+                posteriors(model, source, plan="wide"), expected, atol=1e-9, rtol=0
+            )
+        review = {"keep": [], "min_confidence": 0, "plan": "wide"}
         flags = [row[-1] for row in model.predict("new", **review).fetchall()]
         assert flags == [
             not any(row[c] in set(learned[c].dropna()) for c in kinds) for _, row in new.iterrows()
@@ -78,7 +80,13 @@ def test_folds_of_many_columns_equal_refits(con, columns, first_fold):
     rows, kinds = categories(900, 4, [40, 3, 70] * (columns // 3))
     rows["part"] += first_fold
     result = sqlnb.cross_validate(
-        con, rows, target="label", features=list(kinds), kinds=kinds, fold_column="part"
+        con,
+        rows,
+        target="label",
+        features=list(kinds),
+        kinds=kinds,
+        fold_column="part",
+        plan="wide",
     )
     for fold in result.folds:
         is_tested = rows["part"] == fold["fold"]
@@ -129,3 +137,11 @@ def test_both_plans_give_the_same_reasons_among_words(con, options):
     assert "ranked_parts" in wide.sql_query()
     assert wide.fetchall() == long.fetchall()
     assert any(row[1] for row in wide.fetchall())
+
+
+def test_the_plan_is_chosen_by_the_rows_that_would_repay_its_planning(con):
+    rows, kinds = categories(20_000, 20, [5] * 8)
+    model = sqlnb.train(con, rows, target="label", features=list(kinds), kinds=kinds)
+    for size, is_long in ((200, True), (20_000, False)):
+        for source in (rows[:size], create(con, "some", rows[:size])):
+            assert ("posteriors" in model.predict(source).sql_query()) == is_long

@@ -212,18 +212,20 @@ class DuckDBEngine(Engine):
                     "A source is a table's name, a pathlib.Path, a DuckDB relation, or a pandas, "
                     f"Polars or Arrow table, not a {type(rows).__name__}."
                 )
-        return self.relation_source(relation, "the frame", repeatable=True)
+        return self.counted(self.relation_source(relation, "the frame"))
 
-    def relation_source(
-        self, relation: duckdb.DuckDBPyRelation, title: str, *, repeatable: bool = False
-    ) -> Source:
+    def counted(self, source: Source) -> Source:
+        """Rows that can be read again, and that know how many they are."""
+        return replace(source, repeatable=True, rows=self.count(source.table))
+
+    def relation_source(self, relation: duckdb.DuckDBPyRelation, title: str) -> Source:
         """Names the relation until this engine's work ends; `lazy` then carries it along."""
         name = self._scratch_name("input")
         with plain_errors(f"{title.capitalize()} can't be read."):
             self.connection.register(name, relation)
         self._cleanup.callback(self._unregister, name)
         table = exp.Table(this=nodes.own(name))
-        return Source(table, self.columns(table), title, repeatable, handle=(name, relation))
+        return Source(table, self.columns(table), title, repeatable=False, handle=(name, relation))
 
     def _unregister(self, name: str) -> None:
         with contextlib.suppress(duckdb.Error):

@@ -5,8 +5,14 @@ from sqlnb.kinds import KINDS, by_kind
 from sqlnb.kinds.contexts import Fitted
 from sqlnb.plans.scoring import Wanted
 
-# With this many rows, running the long plan takes longer than planning a far larger wide one.
-_MANY_ROWS, _FAR_LARGER = 20_000, 10
+# The long plan sums this many terms in the time that one wide expression takes to plan.
+_TERMS_FOR_AN_EXPRESSION = 12_000
+# The terms of a document, as a guess.
+_WORDS = 20
+# A query of no more expressions than this is planned at once.
+_FEW_EXPRESSIONS = 100
+# How far past the dialect's usual limit a query may go, if the rows repay that.
+_MOST_STRETCH = 10
 
 
 def choose_plan(dialect: Dialect, fitted: Fitted, plan: str, wanted: Wanted) -> str:
@@ -34,5 +40,13 @@ def joins(fitted: Fitted) -> int:
 
 def is_narrow(dialect: Dialect, fitted: Fitted, rows: int | None) -> bool:
     """Is the wide plan's query small enough to be worth planning, for about this many rows?"""
-    most = dialect.most_expressions * (_FAR_LARGER if (rows or 0) >= _MANY_ROWS else 1)
-    return (len(fitted.spec.scored) + 2) * len(fitted.classes) <= most
+    features = fitted.spec.scored
+    for_a_class = len(features) + 2
+    expressions = for_a_class * len(fitted.classes)
+    if rows is None:
+        return expressions <= dialect.most_expressions
+    terms = rows * sum(_WORDS if KINDS[each.kind].has_many_values else 1 for each in features)
+    is_repaid = terms >= for_a_class * _TERMS_FOR_AN_EXPRESSION
+    return expressions <= (
+        dialect.most_expressions * _MOST_STRETCH if is_repaid else _FEW_EXPRESSIONS
+    )

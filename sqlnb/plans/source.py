@@ -48,7 +48,7 @@ class Source:
 
     def first(self, rows: int) -> "Source":
         query = nodes.select([nodes.star(SOURCE)], self.aliased, limit=rows)
-        return self.through(query, "first_rows")
+        return replace(self.through(query, "first_rows"), rows=min(rows, self.rows or rows))
 
     def through(self, query: Node, name: str) -> "Source":
         """The rows of a query of this source."""

@@ -66,7 +66,7 @@ def looked_up(
             rows.fold_place(Cell(value, rows.fold.column) if detached else rows.fold), value
         )
     # A join, or a copy of the rows for one, loses the dictionaries.
-    is_large = rows.source.rows is None or rows.source.rows >= _ROWS_FOR_DICTIONARIES
+    is_large = (rows.source.rows or 0) >= _ROWS_FOR_DICTIONARIES
     chain.dictionaries = rows.source.has_dictionaries and is_large and not joins(scoring.fitted)
     terms = [term for kind, features in kinds for term in kind.wide_terms(chain, features)]
     if not detached and (rows.helpers or (ordered and chain.has_joins and rows.is_numbered)):

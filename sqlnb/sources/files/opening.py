@@ -57,7 +57,9 @@ def read_file(engine: DuckDBEngine, path: Path, options: FileOptions, expected: 
             cause = getattr(error, "strerror", None) or f"It is damaged or cut short ({error})"
             raise SqlnbError(f"The {title} can't be read. {cause}.") from error
         source = engine.relation_source(engine.relation(query), title)
-        return replace(source, repeatable=kind == "Parquet", has_dictionaries=kind == "Parquet")
+        return (
+            replace(engine.counted(source), has_dictionaries=True) if kind == "Parquet" else source
+        )
 
 
 def _one_format(files: Sequence[File]) -> Format:
