@@ -1,7 +1,6 @@
 """Time and peak memory of whole processes, as the tables grow."""
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -11,19 +10,27 @@ from benchmarks import tables
 from benchmarks.tables import CATEGORIES, print_heading, print_row
 
 # Rows, columns and classes; or documents, their vocabulary and classes. Each is also grown tenfold.
-TABLE = {"rows": 200_000, "columns": 12, "classes": 4}
-TEXT = {"rows": 20_000, "vocabulary": 50_000, "classes": 4}
+TABLE = {"rows": 2_000_000, "columns": 12, "classes": 4}
+TEXT = {"rows": 100_000, "vocabulary": 50_000, "classes": 4}
+
+
+# A child's peak starts at its parent's size, so a small process in between runs the command.
+_PEAK_OF = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def measured(database: Path, *arguments: object) -> str:
-    """Seconds and peak memory of one `sqlnb` command."""
+    """Seconds and peak memory of one `sqlnb` command, on Linux."""
     command = [sys.executable, "-m", "sqlnb", *map(str, arguments), "--db", str(database)]
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(command)}")
-    return f"{time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 2**10:,.0f} MB"
+    done = subprocess.run(
+        [sys.executable, "-c", _PEAK_OF, *command], capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return f"{time.perf_counter() - started:.1f} s, {int(done.stdout) / 2**10:,.0f} MB"
 
 
 def main_job(rows: int) -> None:
@@ -36,9 +43,18 @@ def main_job(rows: int) -> None:
         )
         jobs = {
             "train": ("train", "--target", "label", "--features", ",".join(CATEGORIES)),
+            "cv": (
+                "cv",
+                "--target",
+                "label",
+                "--features",
+                ",".join(CATEGORIES),
+                "--fold-column",
+                "fold",
+            ),
             "predict --into": ("predict", "--into", "scored"),
             "predict --output, Parquet": ("predict", "--output", folder / "scored.parquet"),
-            "predict, to a pipe": ("predict", "--keep", ""),
+            "predict --keep '', to a pipe": ("predict", "--keep", ""),
         }
         for name, arguments in jobs.items():
             print_row(name, measured(database, *arguments, *shared))

@@ -1,7 +1,7 @@
 """sqlnb beside scikit-learn, from the same table, in one run. The two sides take turns."""
 
 import argparse
-import json
+import compileall
 import statistics
 import subprocess
 import sys
@@ -16,11 +16,13 @@ import duckdb
 import pyarrow.compute as pc
 
 import sqlnb
-from benchmarks import tables
+from benchmarks import chart, tables
 from benchmarks.peer import Peer
 from benchmarks.tables import CATEGORIES, NUMBERS, Connection, print_heading, print_row
 
 Work = Callable[[], Any]
+# A job, and how many times as fast sqlnb was in each run.
+Ratios = tuple[str, list[float]]
 
 
 @dataclass
@@ -49,6 +51,9 @@ def cases(con: Connection, folder: Path, scale: float, every: bool) -> Iterator[
     yield Case("mixed", "events", CATEGORIES, NUMBERS)
     con.sql("FROM events").write_parquet(str(folder / "events.parquet"))
     yield Case("Parquet", folder / "events.parquet", CATEGORIES)
+    # DuckDB compresses only what is in a file.
+    con.execute("CREATE TEMPORARY TABLE in_memory AS FROM events")
+    yield Case("in memory", "in_memory", CATEGORIES)
     yield Case("200 columns", "wide", tables.make_categories(con, "wide", int(1e5 * scale), 200, 4))
     yield Case("77 classes", "many", tables.make_categories(con, "many", int(2e5 * scale), 12, 77))
     if (banking := tables.PUBLIC / "banking77-train.csv").exists():
@@ -56,25 +61,26 @@ def cases(con: Connection, folder: Path, scale: float, every: bool) -> Iterator[
         yield Case("banking77", "banking", text="text")
 
 
+def seconds_of(work: Work) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
 def timed(*sides: Work, repeats: int) -> list[list[float]]:
     """Each side's seconds, after one run to warm up."""
-    seconds: list[list[float]] = [[] for _ in sides]
-    for _ in range(repeats + 1):
-        for side, own in zip(sides, seconds, strict=True):
-            started = time.perf_counter()
-            side()
-            own.append(time.perf_counter() - started)
-    return [own[1:] for own in seconds]
+    turns = [[seconds_of(side) for side in sides] for _ in range(repeats + 1)]
+    return [list(own) for own in zip(*turns[1:], strict=True)]
 
 
-def compare(job: str, ours: Work, theirs: Work, scan: Work, repeats: int) -> dict[str, Any]:
+def compare(job: str, ours: Work, theirs: Work, scan: Work, repeats: int) -> Ratios:
     mine, others, bare = timed(ours, theirs, scan, repeats=repeats)
     ratios = [other / own for own, other in zip(mine, others, strict=True)]
     medians = [f"{statistics.median(each):.3f}" for each in (mine, others, bare)]
     print_row(
         job, *medians, f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
     )
-    return {"job": job, "ratios": ratios}
+    return job, ratios
 
 
 def predicted(con: Connection, case: Case, **options: Any) -> Any:
@@ -82,7 +88,7 @@ def predicted(con: Connection, case: Case, **options: Any) -> Any:
     return model.predict(case.source, keep=[], **options).to_arrow_table()
 
 
-def against_peer(con: Connection, case: Case, repeats: int) -> Iterator[dict[str, Any]]:
+def against_peer(con: Connection, case: Case, repeats: int) -> Iterator[Ratios]:
     peer = Peer(con, case.rows, case.categories, case.numbers, case.text)
     options: dict[str, Any] = {"target": "label", "features": case.features}
     # Every value is read, and nothing is made of it.
@@ -110,14 +116,18 @@ def plans(con: Connection, done: Sequence[Case], repeats: int) -> None:
         "Predict", "auto (s)", "wide (s)", "long (s)", "auto / better", "--reasons 3 / plain"
     )
     for case in done:
-        variants: list[dict[str, Any]] = [{}, {"plan": "wide"}, {"plan": "long"}, {"reasons": 3}]
+        variants: list[dict[str, Any]] = [{}, {"plan": "wide"}, {"reasons": 3}]
         sides = [partial(predicted, con, case, **options) for options in variants]
-        auto, wide, long, reasons = map(statistics.median, timed(*sides, repeats=repeats))
-        seconds = (f"{each:.3f}" for each in (auto, wide, long))
+        auto, wide, reasons = map(statistics.median, timed(*sides, repeats=repeats))
+        # One run is enough to see how far behind it is.
+        long = seconds_of(partial(predicted, con, case, plan="long"))
+        seconds = (f"{each:.2f}" for each in (auto, wide, long))
         print_row(case.name, *seconds, f"{auto / min(wide, long):.2f}", f"{reasons / auto:.1f}")
 
 
 def start_up(folder: Path, repeats: int) -> None:
+    # As pip does when it installs.
+    compileall.compile_dir(tables.ROOT / "sqlnb", quiet=1)
     database = folder / "cars.duckdb"
     with duckdb.connect(database) as con:
         for name in ("cars_train", "cars_test"):
@@ -144,21 +154,21 @@ def main() -> None:
     )
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--all", action="store_true", help="other shapes, both plans, the report")
-    parser.add_argument("--json", type=Path, help="also write the ratios here, for the chart")
+    parser.add_argument("--chart", type=Path, help="draw the ratios in this .png file")
     given = parser.parse_args()
     with tables.workload(int(2e6 * given.scale), int(1e5 * given.scale)) as (con, folder):
         print_heading("Job", "sqlnb (s)", "scikit-learn (s)", "Bare scan (s)", "Times as fast")
         done = list(cases(con, folder, given.scale, given.all))
-        results = [row for case in done for row in against_peer(con, case, given.repeats)]
+        ratios = dict(row for case in done for row in against_peer(con, case, given.repeats))
+        if given.chart:
+            chart.draw(ratios, given.chart)
         if given.all:
-            plans(con, done, 1)
+            plans(con, done, min(given.repeats, 3))
             report = partial(
                 sqlnb.open_model(con, "mixed").report, "events", output=folder / "report.html"
             )
-            print(f"\nA report on events: {timed(report, repeats=1)[0][0]:.1f} s.")
+            print(f"\nA report on events: {seconds_of(report):.1f} s.")
         start_up(folder, 3 * given.repeats)
-    if given.json:
-        given.json.write_text(json.dumps(results))
 
 
 if __name__ == "__main__":

@@ -154,10 +154,6 @@ WITH word_totals /* each word over all classes; the empty word counts the docume
   SELECT feature, word, word_total
   FROM ranked_words
   WHERE place <= 30
-), sizes AS (
-  SELECT feature, COUNT(*) AS vocabulary_size, SUM(word_total) AS grand_total
-  FROM vocabulary
-  GROUP BY feature
 ), marked /* a word outside the vocabulary keeps its counts, and has no total */ AS (
   SELECT
     counts.feature AS feature,
@@ -169,7 +165,12 @@ WITH word_totals /* each word over all classes; the empty word counts the docume
   FROM "nb"."tickets_new_multinomial_counts" AS counts
   LEFT JOIN vocabulary
     ON vocabulary.feature = counts.feature AND vocabulary.word = counts.word
-), class_totals AS (
+), sizes AS (
+  SELECT feature, COUNT(DISTINCT word) AS vocabulary_size, SUM(word_count) AS grand_total
+  FROM marked
+  WHERE word_total IS NOT NULL
+  GROUP BY feature
+), class_totals /* the empty word counts the documents */ AS (
   SELECT
     feature,
     class,
@@ -177,6 +178,17 @@ WITH word_totals /* each word over all classes; the empty word counts the docume
     SUM(CASE WHEN word = '' THEN word_count ELSE 0 END) AS class_documents
   FROM marked
   GROUP BY feature, class
+), totals AS (
+  SELECT
+    class_totals.feature AS feature,
+    class,
+    class_total,
+    class_documents,
+    vocabulary_size,
+    grand_total
+  FROM class_totals
+  LEFT JOIN sizes
+    ON sizes.feature = class_totals.feature
 )
 SELECT
   marked.feature AS feature,
@@ -203,10 +215,8 @@ SELECT
     )
   END AS lift
 FROM marked
-JOIN class_totals
-  ON class_totals.feature = marked.feature AND class_totals.class = marked.class
-LEFT JOIN sizes
-  ON sizes.feature = marked.feature
+JOIN totals
+  ON totals.feature = marked.feature AND totals.class = marked.class
 WHERE marked.word <> ''
 SETTINGS join_use_nulls = 1, prefer_column_name_to_alias = 1;
 

@@ -311,12 +311,30 @@ WITH classes /* in the order of ties */ AS (
     AND value_terms.place = DIVIDE(turn, stride) % places + 1
   GROUP BY start + turn
 ), bundle AS (
-  SELECT codes.counter + 656 AS code, found, term_2, term_3, term_4
+  SELECT
+    codes.counter + 656 AS code,
+    found,
+    LIST_EXTRACT(
+      CAST('[-1.361601748529519, -1.361601748529519, -1.361601748529519, -1.361601748529519, -1.3535045382968995]' AS DOUBLE[]),
+      DIVIDE(codes.counter - 0, 500) + 1
+    ) AS term_1,
+    term_2 + LIST_EXTRACT(
+      CAST('[-2.367123614131617, -2.367123614131617, -2.367123614131617, -2.367123614131617, -2.3895964699836756]' AS DOUBLE[]),
+      DIVIDE(codes.counter - 0, 500) + 1
+    ) AS term_2,
+    term_3 + LIST_EXTRACT(
+      CAST('[-0.528339206258699, -0.528339206258699, -0.528339206258699, -0.528339206258699, -0.5248118657407306]' AS DOUBLE[]),
+      DIVIDE(codes.counter - 0, 500) + 1
+    ) AS term_3,
+    term_4 + LIST_EXTRACT(
+      CAST('[-2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.841581593726733]' AS DOUBLE[]),
+      DIVIDE(codes.counter - 0, 500) + 1
+    ) AS term_4
   FROM RANGE(0, 2500) AS codes(counter)
   LEFT JOIN bundles AS sums
     ON sums.counter = codes.counter
 ), bundle_2 AS (
-  SELECT codes.counter + -2479 AS code, found, term_2, term_3, term_4
+  SELECT codes.counter + -2479 AS code, found, term_2 AS term_2, term_3 AS term_3, term_4 AS term_4
   FROM RANGE(2500, 2580) AS codes(counter)
   LEFT JOIN bundles AS sums
     ON sums.counter = codes.counter
@@ -350,22 +368,10 @@ WITH classes /* in the order of ties */ AS (
     source.*,
     bundle.found AS nb_found,
     bundle_2.found AS nb_found_2,
-    LIST_EXTRACT(
-      CAST('[-1.361601748529519, -1.361601748529519, -1.361601748529519, -1.361601748529519, -1.3535045382968995]' AS DOUBLE[]),
-      source.nb_fold_2
-    ) AS nb_score_acc,
-    LIST_EXTRACT(
-      CAST('[-2.367123614131617, -2.367123614131617, -2.367123614131617, -2.367123614131617, -2.3895964699836756]' AS DOUBLE[]),
-      source.nb_fold_2
-    ) + bundle.term_2 + bundle_2.term_2 AS nb_score_good,
-    LIST_EXTRACT(
-      CAST('[-0.528339206258699, -0.528339206258699, -0.528339206258699, -0.528339206258699, -0.5248118657407306]' AS DOUBLE[]),
-      source.nb_fold_2
-    ) + bundle.term_3 + bundle_2.term_3 AS nb_score_unacc,
-    LIST_EXTRACT(
-      CAST('[-2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.841581593726733]' AS DOUBLE[]),
-      source.nb_fold_2
-    ) + bundle.term_4 + bundle_2.term_4 AS nb_score_vgood
+    bundle.term_1 AS nb_score_acc,
+    bundle.term_2 + bundle_2.term_2 AS nb_score_good,
+    bundle.term_3 + bundle_2.term_3 AS nb_score_unacc,
+    bundle.term_4 + bundle_2.term_4 AS nb_score_vgood
   FROM looked_up AS source
   JOIN bundle
     ON source.nb_code % 3156 = bundle.code % 3156

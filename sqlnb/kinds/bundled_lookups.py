@@ -74,23 +74,36 @@ def _term(
     columns: Sequence[str],
 ) -> Term:
     # In doubles, which DuckDB multiplies several times as fast, as it needn't check for overflow.
-    double = chain.scoring.dialect.double
-    parts = [sql(":place * :stride", place=p, stride=double(stride)) for p, stride in digits]
+    dialect = chain.scoring.dialect
+    parts = [
+        sql(":place * :stride", place=p, stride=dialect.double(stride)) for p, stride in digits
+    ]
     code = chain.define("code", nodes.cast(nodes.total(parts), "BIGINT"))
     # Places count from 1, so a row's code is never below the sum of the strides.
     least = sum(stride for _, stride in digits)
+    by_class: dict[str, Node] = {name: ref(name) for name in columns}
+    # Each fold has priors of its own, which are cheaper to add here than in every row.
+    if chain.fold_place is not None and (priors := chain.take_priors()):
+        fold = sql(
+            "DIVIDE(codes.counter - :start, :size) + 1",
+            start=nodes.integer(codes.start),
+            size=nodes.integer(digits[-1][1]),
+        )
+        first, *others = (dialect.pick_number(fold, each) for each in priors)
+        sums = (nodes.total(pair) for pair in zip(by_class.values(), others, strict=True))
+        by_class = {"term_1": first, **dict(zip(columns, sums, strict=True))}
     own_rows = sql(
-        """SELECT codes.counter + :shift AS code, :columns FROM :codes AS codes(counter)
+        """SELECT codes.counter + :shift AS code, found, :columns FROM :codes AS codes(counter)
            LEFT JOIN :table AS sums ON sums.counter = codes.counter""",
         shift=nodes.integer(least - codes.start),
-        columns=nodes.refs(["found", *columns]),
+        columns=nodes.named(by_class),
         # Only from a RANGE can DuckDB tell that every row will find a match.
         codes=nodes.call("RANGE", nodes.integer(codes.start), nodes.integer(codes.stop)),
         table=table,
     )
     name, found = chain.join_next("bundle", own_rows, code, least + len(codes))
-    by_class = [None, *nodes.refs(columns, name)]
-    return Term(bundle[0].name, by_class, sql(":found > 0", found=found), nodes.NULL)
+    terms = [ref(each, name) if each in by_class else None for each in ("term_1", *columns)]
+    return Term(bundle[0].name, terms, sql(":found > 0", found=found), nodes.NULL)
 
 
 def _size(fitted: Fitted, features: Sequence[Feature]) -> int:

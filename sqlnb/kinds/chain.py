@@ -11,6 +11,8 @@ from sqlnb.steps import Names
 
 # Each step calls the one before it by this name, so an expression is valid in any later step.
 SOURCE = "source"
+# The log prior of a class that a fold's training rows lack.
+ABSENT = -1e300
 
 
 class Chain:
@@ -34,6 +36,7 @@ class Chain:
         # The row's fold, from 1, and in the type of the model's `fold` column. For the first step.
         self.fold_place: Node | None = None
         self.fold_value: Node | None = None
+        self._has_priors = False
         self._names = names
         self._defined: dict[object, Node] = {}
         self._columns: list[Node] = []
@@ -103,6 +106,14 @@ class Chain:
         self.table = self.scoring.steps.add(name, self.scoring.dialect.fence(query), about=about)
         self._columns, self._joins = self._next_columns, self._next_joins
         self._next_columns, self._next_joins = [], []
+
+    def take_priors(self) -> list[list[float]] | None:
+        """For each class, its ln prior in each fold. Only the first caller gets them, to add."""
+        if self._has_priors:
+            return None
+        self._has_priors = True
+        by_class = zip(*self.scoring.fitted.log_priors, strict=True)
+        return [[ABSENT if p is None else p for p in folds] for folds in by_class]
 
     def by_fold(self, numbers: Sequence[float]) -> Node:
         """The number for the row's fold."""

@@ -6,6 +6,7 @@ from sqlnb.nodes import Node, sql
 
 class Complement(Words):
     name = "complement"
+    reads_other_classes = True
 
     def p(self, amounts: Amounts) -> Node:
         return sql(

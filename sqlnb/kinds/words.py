@@ -81,6 +81,8 @@ class Words(Kind):
     )
     has_many_values = True
     counts_rows = False
+    # It uses `Amounts.n_elsewhere`, which costs a join.
+    reads_other_classes = False
 
     @abstractmethod
     def p(self, amounts: Amounts) -> Node: ...
@@ -162,27 +164,19 @@ class Words(Kind):
         bags = [feature for feature in features if documents.is_bag(feature)]
         if bags:
             counts = steps.add("with_every_column", self._with_columns(estimating, bags))
-        keeps = []
-        if settings.min_count > 1:
-            keeps.append(sql("word_documents >= :least", least=nodes.integer(settings.min_count)))
-        place: Node = nodes.integer(1)
-        if settings.max_words is not None:
-            place = sql(
-                """ROW_NUMBER() OVER (PARTITION BY :feature
-                   ORDER BY CASE WHEN :enough THEN word_total ELSE -1 END DESC, word ASC)""",
-                feature=nodes.refs([*shape.fold, "feature"]),
-                enough=nodes.all_of(keeps),
-            )
-            keeps.append(sql("place <= :most", most=nodes.integer(settings.max_words)))
-        is_kept = nodes.all_of(keeps)
+        if self.reads_other_classes or settings.min_count > 1 or settings.max_words is not None:
+            about = "a word outside the vocabulary keeps its counts, and has no total"
+            marked = steps.add("marked", _with_totals(estimating, counts, bags), about=about)
+            is_known = sql("word_total IS NOT NULL")
+        else:
+            columns = nodes.refs([*shape.fold, *self.tally.keys, "documents"])
+            plain = nodes.select([*columns, nodes.alias(ref("n"), "word_count")], counts)
+            marked, is_known = steps.add("marked", plain, materialized=False), sql("word <> ''")
         query = nodes.template(
             "words",
             shape.folded,
-            counts=counts,
-            place=place,
-            is_kept=nodes.any_of([among(bags), is_kept]) if bags and keeps else is_kept,
-            # The same where every word is kept, but an engine can then drop the join for it.
-            is_known=sql("word_total IS NOT NULL" if keeps else "word <> ''"),
+            marked=marked,
+            is_known=is_known,
             p=self.p(amounts),
             present=self.present(amounts),
             per_word=self.present(amounts.if_unseen),
@@ -231,6 +225,25 @@ class Words(Kind):
 
     def joins(self, fitted: Fitted, features: Sequence[Feature]) -> int:
         return len(features)
+
+
+def _with_totals(estimating: Estimating, counts: Node, bags: Sequence[Feature]) -> Node:
+    shape, settings = estimating.shape, estimating.spec.settings
+    keeps = []
+    if settings.min_count > 1:
+        keeps.append(sql("word_documents >= :least", least=nodes.integer(settings.min_count)))
+    place: Node = nodes.integer(1)
+    if settings.max_words is not None:
+        place = sql(
+            """ROW_NUMBER() OVER (PARTITION BY :feature
+               ORDER BY CASE WHEN :enough THEN word_total ELSE -1 END DESC, word ASC)""",
+            feature=nodes.refs([*shape.fold, "feature"]),
+            enough=nodes.all_of(keeps),
+        )
+        keeps.append(sql("place <= :most", most=nodes.integer(settings.max_words)))
+    is_kept = nodes.all_of(keeps)
+    is_kept = nodes.any_of([among(bags), is_kept]) if bags and keeps else is_kept
+    return nodes.template("word_totals", shape.folded, counts=counts, place=place, is_kept=is_kept)
 
 
 def _amounts(estimating: Estimating) -> Amounts:

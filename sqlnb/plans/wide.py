@@ -7,15 +7,13 @@ from sqlnb import nodes
 from sqlnb.dialects import keys
 from sqlnb.dialects.keys import Cell
 from sqlnb.kinds import by_kind
-from sqlnb.kinds.chain import SOURCE, Chain, Term
+from sqlnb.kinds.chain import ABSENT, SOURCE, Chain, Term
 from sqlnb.nodes import Node, ref, sql
 from sqlnb.plans import ranking
 from sqlnb.plans.choice import joins
 from sqlnb.plans.identity import ScoredRows
 from sqlnb.plans.scoring import TIE, Answers, Wanted, extra_cost, reason_text, rounded
 
-# The log prior of a class that a fold's training rows lack.
-_ABSENT = -1e300
 # Lookups by a dictionary take longer to plan, which fewer rows don't repay.
 _ROWS_FOR_DICTIONARIES = 200_000
 
@@ -89,12 +87,11 @@ def _kept_apart(chain: Chain, terms: Sequence[Term]) -> list[Term]:
 
 
 def _scores(chain: Chain, terms: Sequence[Term]) -> list[Node]:
-    fitted, scores = chain.scoring.fitted, []
-    for index, label in enumerate(fitted.classes):
-        priors = [fold[index] for fold in fitted.log_priors]
-        prior = chain.by_fold([_ABSENT if each is None else each for each in priors])
-        parts = [part for term in terms if (part := term.by_class[index])]
-        scores.append(chain.define(f"score_{label}", nodes.total([prior, *parts])))
+    priors, scores = chain.take_priors(), []
+    for index, label in enumerate(chain.scoring.fitted.classes):
+        parts = [chain.by_fold(priors[index])] if priors else []
+        parts += [part for term in terms if (part := term.by_class[index])]
+        scores.append(chain.define(f"score_{label}", nodes.total(parts)))
     chain.step("scores", "ln prior + each ln likelihood, some relative to the first class")
     return scores
 
@@ -226,7 +223,7 @@ class _Decision:
         dialect = self.dialect
         own = self.chain.define("own_score", dialect.pick(actual, self.scores))
         self.chain.step("own_scores")
-        known = sql(":own > :absent", own=own, absent=dialect.double(_ABSENT / 2))
+        known = sql(":own > :absent", own=own, absent=dialect.double(ABSENT / 2))
         ahead = [
             sql(
                 """CASE WHEN :score > :own + :tie OR (:score >= :own - :tie AND :k < :actual)

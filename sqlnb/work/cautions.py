@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sqlnb import nodes
 from sqlnb.engines import Engine
 from sqlnb.errors import listing, quoted, warn
+from sqlnb.kinds import KINDS
 from sqlnb.kinds.contexts import Tables
 from sqlnb.nodes import ref, sql
 from sqlnb.plans.train import class_key
@@ -62,7 +63,8 @@ def warn_of_columns(engine: Engine, spec: ModelSpec, tables: Tables, rows: int) 
         spelling=dialect.exact(spelling),
         least=least,
     )
-    found = sorted(engine.run(query), key=lambda row: row["feature"])
+    has_rows = any("likelihoods" in KINDS[each.kind].tables for each in spec.features)
+    found = sorted(engine.run(query) if has_rows else [], key=lambda row: row["feature"])
     given_away += [row["feature"] for row in found if row["one"] is None]
     for row in [row for row in found if row["one"] is not None][:_MOST_WARNINGS]:
         warn(
