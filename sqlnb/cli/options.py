@@ -16,6 +16,7 @@ from sqlnb.cli.interrupts import interruptible
 from sqlnb.cli.messages import progress
 from sqlnb.engines.connecting import MEMORY, Access, Resources, connect, progress_of
 from sqlnb.errors import UsageError, quoted
+from sqlnb.kinds import NAMED_KINDS
 
 
 def option(metavar: str, about: str, *names: str, **settings: Any) -> Any:
@@ -154,7 +155,7 @@ class Modelling(Group):
     exclude: Annotated[Many, option("COLS", "Leave these columns out.")] = None
     kind: Annotated[
         Many,
-        option("COL=KIND", "categorical, gaussian, binned, multinomial, bernoulli or complement."),
+        option("COL=KIND", f"{', '.join(NAMED_KINDS)}."),
     ] = None
     alpha: Annotated[float | None, option("X", "Added to every count. Default: 1.")] = None
     prior: Annotated[Many, option("PRIOR", "empirical (the default), uniform or CLASS=P,...")] = (

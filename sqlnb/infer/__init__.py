@@ -9,7 +9,7 @@ from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.infer import rules
 from sqlnb.infer.profile import profile
 from sqlnb.infer.tokens import by_characters, tokens_for
-from sqlnb.kinds import KINDS, kind_named
+from sqlnb.kinds import KINDS, NAMED_KINDS, kind_named
 from sqlnb.options import ModelOptions, seed_from, settings_from, split
 from sqlnb.plans.source import Source
 from sqlnb.spec import NUMERIC, Column, Feature, ModelSpec
@@ -100,9 +100,7 @@ def _kinds(source: Source, options: ModelOptions) -> dict[str, str]:
     for name, kind_name in wanted.items():
         kind, column = kind_named(kind_name), source.column(name, "--kind:")
         if column.family not in kind.families:
-            fitting = [
-                k.name for k in KINDS.values() if k.for_columns and column.family in k.families
-            ]
+            fitting = [each for each in NAMED_KINDS if column.family in KINDS[each].families]
             raise SqlnbError(
                 f"Column {quoted(column.name)} is {column.type}, which can't be {kind.name}. "
                 f"Convert the column, or choose from: {', '.join(fitting)}."

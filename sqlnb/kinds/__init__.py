@@ -28,12 +28,13 @@ KINDS: dict[str, Kind] = {
         Complement(),
     )
 }
+# Those that `--kind` takes.
+NAMED_KINDS = [kind.name for kind in KINDS.values() if kind.for_columns]
 
 
 def kind_named(name: str) -> Kind:
-    choices = [kind.name for kind in KINDS.values() if kind.for_columns]
-    if name.lower() not in choices:
-        raise UsageError(not_found("kind", name, choices))
+    if name.lower() not in NAMED_KINDS:
+        raise UsageError(not_found("kind", name, NAMED_KINDS))
     return KINDS[name.lower()]
 
 

@@ -12,7 +12,7 @@ import duckdb
 import sqlnb
 import sqlnb.sklearn
 from sqlnb.dialects import DIALECTS
-from sqlnb.kinds import KINDS
+from sqlnb.kinds import NAMED_KINDS
 from tests import interface
 from tests.support import EXAMPLES
 
@@ -64,7 +64,7 @@ def _command_line():
             if parameter.envvar:
                 yield f"variable {parameter.envvar}"
     yield from (f"dialect {name}" for name in DIALECTS)
-    yield from (f"kind {kind.name}" for kind in KINDS.values() if kind.for_columns)
+    yield from (f"kind {name}" for name in NAMED_KINDS)
 
 
 def _results(con):
