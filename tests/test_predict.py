@@ -142,3 +142,10 @@ def test_verbose_prints_each_statement_with_its_time(cars):
     assert "GROUP BY" in result.stderr
     assert " ms\n" in result.stderr
     assert "GROUP BY" not in result.stdout
+
+
+@pytest.mark.parametrize("ending", ["", ";", "; -- the end", " /* ; */ ;; /* é */\n", " -- a;"])
+def test_a_query_may_end_as_people_end_one(cars, ending):
+    query = f"SELECT 'größe;' AS note, * FROM cars_test LIMIT 12{ending}"
+    rows = cars.csv("predict --keep note --query", query)
+    assert [row["note"] for row in rows] == ["größe;"] * 12

@@ -93,7 +93,8 @@ def _add(app: typer.Typer, command: Command) -> None:
     run.__annotations__ = {each.name: each.annotation for each in flat}
     about, _, examples = inspect.cleandoc(command.__doc__ or "").partition("\n\nExample")
     # \b keeps the lines of an example as they are.
-    app.command(command.__name__, help=f"{about}\n\n\b\nExample{examples}")(run)
+    text = f"{about}\n\n\b\nExample{examples}"
+    app.command(command.__name__, help=text, short_help=about.partition("\n\n")[0])(run)
 
 
 def _grouped(values: dict[str, Any], groups: Mapping[str, Any]) -> dict[str, Any]:

@@ -193,7 +193,7 @@ class DuckDBEngine(Engine):
             statements = self.connection.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise UsageError("--query takes one SELECT statement, and nothing else.")
-            return self.relation_source(self.connection.sql(query), "the query")
+            return self.relation_source(self.connection.sql(_unfinished(query)), "the query")
 
     def object_source(self, rows: object) -> Source:
         if isinstance(rows, duckdb.DuckDBPyRelation):
@@ -266,6 +266,16 @@ def plain_errors(context: str = "") -> Iterator[None]:
         raise SqlnbError(
             " ".join(filter(None, (context, advice, "DuckDB says:", message)))
         ) from error
+
+
+def _unfinished(query: str) -> str:
+    """Without the semicolons and comments at its end, so that it can be a subquery."""
+    text = query.encode()
+    for start, kind in reversed(duckdb.tokenize(query)):
+        if kind != duckdb.token_type.comment and not text.startswith(b";", start):
+            break
+        text = text[:start]
+    return text.decode()
 
 
 def _lower(parts: Sequence[str]) -> tuple[str, ...]:
