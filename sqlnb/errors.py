@@ -36,6 +36,11 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def harmless_lines(text: str) -> str:
+    """The same, but its line breaks stay line breaks."""
+    return "\n".join(map(harmless, text.split("\n")))
+
+
 def listing(names: Iterable[str], most: int = 12) -> str:
     names = list(names)
     shown = ", ".join(map(quoted, names[:most]))

@@ -22,7 +22,7 @@ from sqlnb.cli.options import (
     option,
 )
 from sqlnb.dialects import DIALECTS, dialect_named
-from sqlnb.errors import harmless, quoted
+from sqlnb.errors import harmless_lines, quoted
 from sqlnb.sources.outputs import refuse_overwrite, whole_file
 from sqlnb.store.registry import DEFAULT_NAME
 
@@ -156,7 +156,7 @@ def _deliver(text: str, output: str | None) -> None:
         return
     messages.progress.stop()
     if sys.stdout.isatty():
-        text = "\n".join(map(harmless, text.split("\n")))
+        text = harmless_lines(text)
     sys.stdout.buffer.write(text.encode())
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 import typer
 
 from sqlnb import log
-from sqlnb.errors import SqlnbWarning, harmless
+from sqlnb.errors import SqlnbWarning, harmless, harmless_lines
 
 _COLOURS = {"Error": "red", "Warning": "yellow"}
 
@@ -63,7 +63,7 @@ progress = _Progress()
 def say(message: str, heading: str = "") -> None:
     start = typer.style(f"{heading}: ", fg=_COLOURS[heading], bold=True) if heading else ""
     with progress.cleared():
-        typer.echo(start + "\n".join(map(harmless, message.split("\n"))), err=True)
+        typer.echo(start + harmless_lines(message), err=True)
 
 
 class _Printer(logging.Handler):

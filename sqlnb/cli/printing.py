@@ -15,7 +15,7 @@ from rich.cells import cell_len, set_cell_size
 from sqlnb.cli import messages
 from sqlnb.cli.options import Format
 from sqlnb.engines.readers import Reader
-from sqlnb.errors import harmless
+from sqlnb.errors import harmless, harmless_lines
 from sqlnb.options import label_text
 from sqlnb.results.base import Result
 from sqlnb.spec import NUMERIC
@@ -191,4 +191,4 @@ class _Lines:
 
     def write(self, text: str) -> None:
         is_seen = sys.stdout.isatty()
-        sys.stdout.write("\n".join(map(harmless, text.split("\n"))) if is_seen else text)
+        sys.stdout.write(harmless_lines(text) if is_seen else text)

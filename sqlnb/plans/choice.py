@@ -28,8 +28,9 @@ def choose_plan(dialect: Dialect, fitted: Fitted, plan: str, wanted: Wanted) -> 
     # The wide plan keeps each feature's cell, key, terms and amounts as columns of its last step.
     classes = len(fitted.classes)
     each = 2 + wanted.reasons + (classes if wanted.reasons else 0)
-    columns = len(features) * each + (joins(fitted) + 4) * (classes + 1)
-    fits = joins(fitted) <= dialect.most_joins and columns <= dialect.most_columns
+    join_count = joins(fitted)
+    columns = len(features) * each + (join_count + 4) * (classes + 1)
+    fits = join_count <= dialect.most_joins and columns <= dialect.most_columns
     return "wide" if fits else "long"
 
 

@@ -29,7 +29,7 @@ class Source:
     # are stored as dictionaries of their values.
     rows: int | None = None
     has_dictionaries: bool = False
-    # A hidden column of `table` that rises from row to row, and where to cut it into `parts`.
+    # A hidden column of `table` that rises from row to row, and where `in_parts` cuts it.
     position: str | None = None
     cuts: Sequence[int] = ()
 
