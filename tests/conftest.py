@@ -8,7 +8,7 @@ from tests.support import EXAMPLES, Terminal
 
 settings.register_profile(
     "quick",
-    max_examples=15,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     database=None,

@@ -50,9 +50,10 @@ def test_the_old_rows_are_not_needed(examples):
 
 def test_a_batch_is_applied_once_and_the_changes_are_listed(cars):
     cars.ok("update --table cars_test --batch monday")
-    once = cars.json("show")
+    # With more threads, the order of a sum changes the last digit of a feature's information.
+    once = cars.json("show --threads 1")
     assert "already applied" in cars.ok("update --table cars_test --batch monday").stderr
-    assert cars.json("show")["model_version"] == once["model_version"]
+    assert cars.json("show --threads 1") == once
     assert sum(row["n"] for row in once["classes"]) == 800
     assert "can't verify" in cars.ok("forget --table cars_test").stderr
     changes = cars.json("show")["changes"]
