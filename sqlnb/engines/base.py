@@ -76,6 +76,10 @@ class Engine(ABC):
     connection_hint: str
     # True if a table's rows have an order, and a query gives them in that order.
     keeps_order = False
+    # True if each statement, and each read of the user's rows, costs seconds or money.
+    is_metered = False
+    # True if the rows are spread over many machines, so that no step should gather them on one.
+    is_cluster = False
 
     def __init__(self, connection: Any) -> None:
         self.connection = connection

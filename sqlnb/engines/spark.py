@@ -75,6 +75,7 @@ _SECONDS_TO_CONNECT = 15
 class SparkEngine(Engine):
     dialect = DIALECTS["spark"]
     connection_hint = "a SparkSession"
+    is_metered = is_cluster = True
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
