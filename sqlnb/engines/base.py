@@ -15,6 +15,7 @@ from sqlglot import exp
 from sqlnb import log
 from sqlnb.engines.commits import committing
 from sqlnb.engines.turns import turn_on
+from sqlnb.engines.vendor import Vendor
 from sqlnb.errors import SqlnbError, not_found, quoted
 from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # One row, by the names of its columns.
 Record = dict[str, Any]
+Row = tuple[Any, ...]
 # Some rows, with each cell as text.
 Batch = Sequence[Sequence[str | None]]
 BATCH_ROWS = 10_000
@@ -72,8 +74,7 @@ class Engine(ABC):
     """One piece of work on a connection, such as one `train`. It never closes the connection."""
 
     dialect: Dialect
-    # Where a user gets a connection, for the message that refuses some other object.
-    connection_hint: str
+    vendor: Vendor
     # True if a table's rows have an order, and a query gives them in that order.
     keeps_order = False
     # True if each statement, and each read of the user's rows, costs seconds or money.
@@ -85,6 +86,10 @@ class Engine(ABC):
         self.connection = connection
         self._cleanup = contextlib.ExitStack()
         self._scratch_names: Names | None = None
+        # The schema that this work may write to, for an engine that has no temporary tables.
+        self.workplace: tuple[str, ...] | None = None
+        # What the database calls the latest statement, for `--verbose`.
+        self.query_id: str | None = None
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -143,10 +148,12 @@ class Engine(ABC):
             f"A {type(rows).__name__} can't be read on {self.dialect.name}. Give a table's name."
         )
 
-    def _lazy_text(self, query: Node, *, pretty: bool = False) -> str:
-        text = self.dialect.render(
-            query, pretty=pretty or log.statements.isEnabledFor(logging.DEBUG)
-        )
+    def _rendered(self, statement: Node, *, pretty: bool = False) -> str:
+        is_shown = log.statements.isEnabledFor(logging.DEBUG)
+        return self.dialect.render(statement, pretty=pretty or is_shown)
+
+    def _lazy_text(self, query: Node) -> str:
+        text = self._rendered(query)
         log.statements.debug(text, extra={"seconds": None, "generated": True})
         return text
 
@@ -162,19 +169,15 @@ class Engine(ABC):
 
     @contextlib.contextmanager
     def _logged(self, statement: Node | str) -> Iterator[str]:
-        shown = log.statements.isEnabledFor(logging.DEBUG)
         is_text = isinstance(statement, str)
-        text = (
-            statement
-            if isinstance(statement, str)
-            else self.dialect.render(statement, pretty=shown)
-        )
-        started = time.perf_counter()
+        text = statement if isinstance(statement, str) else self._rendered(statement)
+        started, self.query_id = time.perf_counter(), None
         try:
             yield text
         finally:
             seconds = time.perf_counter() - started
-            log.statements.debug(text, extra={"seconds": seconds, "generated": not is_text})
+            shown = f"-- Query id: {self.query_id}\n{text}" if self.query_id else text
+            log.statements.debug(shown, extra={"seconds": seconds, "generated": not is_text})
 
     def numbers(self, query: Node) -> "numpy.typing.NDArray[numpy.float64]":
         """The result as a matrix. The query must give only numbers, and no NULL."""
@@ -198,9 +201,10 @@ class Engine(ABC):
 
     def scratch(self, name: str, query: Node) -> exp.Table:
         """Store the query's rows in a table that is dropped when this engine's work ends."""
-        table = exp.Table(this=nodes.own(self._scratch_name(name)))
-        self._create_scratch(table, query)
+        table = self._scratch_table(name)
+        # A CREATE that fails or is interrupted may still leave its table.
         self._cleanup.callback(self._drop_quietly, table)
+        self._create_scratch(table, query)
         return table
 
     def scratch_rows(self, name: str, query: Node) -> exp.Table:
@@ -213,6 +217,13 @@ class Engine(ABC):
 
         rows = [row for batch in batches for row in batch]
         return self.object_source(pandas.DataFrame(rows, columns=[*names], dtype="string")).table
+
+    def typed(self, query: Node, columns: Sequence[Column]) -> Node:
+        """The rows of a query that casts uploaded text to these columns' types, to select from."""
+        return nodes.subquery(query, "loaded")
+
+    def _scratch_table(self, name: str) -> exp.Table:
+        return exp.Table(this=nodes.own(self._scratch_name(name)))
 
     def _scratch_name(self, name: str) -> str:
         if self._scratch_names is None:

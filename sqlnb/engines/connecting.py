@@ -20,4 +20,4 @@ def connect(
         return open_file(address, access, resources)
     if resources != Resources():
         raise UsageError("--memory-limit and --threads are for DuckDB. A server has its own.")
-    return server.connect(address, access)
+    return server.connected(address, access)

@@ -1,18 +1,22 @@
-"""What each database's module tells the registry about itself."""
+"""What each database's module tells the registry about itself, and reading an address."""
 
 import contextlib
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from sqlnb.engines.base import Engine
+from sqlnb.engines.base import Engine, Row
+from sqlnb.engines.vendor import UNREACHABLE, hiding, secrets_in
+from sqlnb.errors import UsageError, not_found
 
 # What the work will do to the database. Only "create" may make one that doesn't exist yet.
 Access = Literal["read", "write", "create"]
 MEMORY = ":memory:"
-Row = tuple[Any, ...]
+SECONDS_TO_CONNECT = 15
 
 
 class Fetched(NamedTuple):
@@ -45,6 +49,7 @@ class Driver:
     So the module must import the database's client only inside the functions that use it.
     """
 
+    engine: type[Engine]
     # The dialects whose exports `--verify` can run on this database.
     dialects: tuple[str, ...]
     owns_connection: Callable[[object], bool]
@@ -55,8 +60,59 @@ class Driver:
     connect: Callable[[str, Access], contextlib.AbstractContextManager[Any]]
     # Runs one statement of an export, for `--verify`.
     run: Callable[[Any, str], Fetched] = run_on_cursor
-    # What every other command runs on. Without one, the database serves only `--verify`.
-    engine: type[Engine] | None = None
+
+    @contextlib.contextmanager
+    def connected(self, address: str, access: Access) -> Iterator[Any]:
+        """Connect, with clear errors. No error that leaves the block holds a password."""
+        vendor = self.engine.vendor
+        with hiding(secrets_in(address)), contextlib.ExitStack() as stack:
+            with vendor.plain_errors(f"sqlnb can't connect to {vendor.title}.", UNREACHABLE):
+                connection = stack.enter_context(self.connect(address, access))
+            yield connection
+
+
+@dataclass(frozen=True)
+class Address:
+    """The parts of scheme://user:password@host:port/path?name=value, percent-decoded."""
+
+    user: str | None
+    password: str | None
+    host: str | None
+    port: int | None
+    path: list[str]
+    settings: dict[str, str]
+
+    @classmethod
+    def parse(cls, address: str, hint: str, settings: tuple[str, ...] | None) -> "Address":
+        """`settings` are the names that may follow the ?, or None for any."""
+        try:
+            url = urlsplit(address)
+            port = url.port
+        except ValueError:
+            url = None
+        # After a bare / or ? in a password, the rest of it would be taken for a host or a path.
+        if url is None or "@" in url.path + url.fragment + url.query.partition("=")[0]:
+            raise UsageError(
+                f"The address can't be read. Write {hint}, with any @ / ? # or % in a password "
+                "percent-encoded."
+            )
+        given = dict(parse_qsl(url.query))
+        for name in given:
+            if settings is not None and name not in settings:
+                raise UsageError(not_found("setting", name, settings, "this kind of address"))
+        user, password = (unquote(part) if part else None for part in (url.username, url.password))
+        path = [unquote(part) for part in url.path.split("/") if part]
+        return cls(user, password, url.hostname, port, path, given)
+
+
+def path_in(address: str) -> str:
+    """The file in scheme:///relative or scheme:////absolute, as SQLAlchemy writes them."""
+    if is_file_path(address):
+        return address
+    path = address.partition("://")[2].removeprefix("/") or MEMORY
+    # Many people write an absolute path with three slashes. Its folder tells which is meant.
+    is_absolute = not Path(path).parent.is_dir() and Path("/", path).parent.is_dir()
+    return f"/{path}" if is_absolute else path
 
 
 def is_file_path(address: str) -> bool:

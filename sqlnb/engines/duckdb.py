@@ -24,6 +24,7 @@ from sqlnb.engines.base import (
     name_parts,
 )
 from sqlnb.engines.driver import MEMORY, Access, Driver, fetch_all, is_file_path, is_from
+from sqlnb.engines.vendor import Vendor
 from sqlnb.errors import SqlnbError, UsageError, nearest, not_found, quoted
 from sqlnb.options import whole
 from sqlnb.query import nodes
@@ -71,7 +72,7 @@ SELECT database_name, schema_name, view_name, TRUE, NULL FROM duckdb_views() WHE
 
 class DuckDBEngine(Engine):
     dialect = DIALECTS["duckdb"]
-    connection_hint = "a connection from duckdb.connect()"
+    vendor = Vendor("DuckDB", "", _ADVICE)
     keeps_order = True
 
     def __init__(self, connection: Any) -> None:
@@ -485,6 +486,7 @@ def _unopened_message(path: Path, message: str) -> str:
 
 
 DRIVER = Driver(
+    DuckDBEngine,
     dialects=("duckdb",),
     owns_connection=lambda connection: isinstance(connection, duckdb.DuckDBPyConnection),
     owns_address=is_file_path,
@@ -492,5 +494,4 @@ DRIVER = Driver(
     connect=lambda address, access: open_file(address, access, Resources()),
     # DuckDB's cursor is a second connection, which would not see this one's temporary tables.
     run=lambda connection, statement: fetch_all(connection.execute(statement)),
-    engine=DuckDBEngine,
 )

@@ -1,4 +1,4 @@
-"""PostgreSQL: its engine, its lazy result, and connecting to it.
+"""PostgreSQL: its engine, reading its rows, and connecting to it.
 
 All of one engine's work is one transaction or, if the user has one open, one savepoint in that.
 """
@@ -8,16 +8,20 @@ import functools
 import os
 import re
 import secrets
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlglot import exp
 
-from sqlnb.engines.base import BATCH_ROWS, Batch, Engine, Listed, Reader, Record, record
+from sqlnb import log
+from sqlnb.engines.base import BATCH_ROWS, Batch, Listed, Reader, Record, Row, record
 from sqlnb.engines.commits import committing
-from sqlnb.engines.driver import Access, Driver, Fetched, Row, fetch_all, is_instance
+from sqlnb.engines.dbapi import DbApiEngine
+from sqlnb.engines.driver import SECONDS_TO_CONNECT, Access, Driver, Fetched, fetch_all, is_instance
+from sqlnb.engines.rows import Rows
 from sqlnb.engines.turns import turn_on
-from sqlnb.errors import SqlnbError, UsageError, missing_extra, quoted
+from sqlnb.engines.vendor import Vendor
+from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.query import nodes
 from sqlnb.query.dialects import DIALECTS
 from sqlnb.query.nodes import Node
@@ -25,11 +29,9 @@ from sqlnb.query.source import Source
 from sqlnb.spec import Column, Family
 
 if TYPE_CHECKING:
-    import pandas
     import psycopg
 
 Connection: TypeAlias = "psycopg.Connection[Any]"
-_SECONDS_TO_CONNECT = 15
 
 _TYPES: dict[str, tuple[Family, str]] = {
     **dict.fromkeys(("text", "varchar"), ("text", "VARCHAR")),
@@ -98,43 +100,9 @@ _ADVICE = {
 }
 
 
-class PostgresRows:
-    """What `predict` and `explain` return, as PostgreSQL has no lazy result of its own.
-
-    It is a query that runs each time it is iterated or fetched. `sql` is its text.
-    """
-
-    def __init__(self, connection: Connection, sql: str, described: Sequence[Column]) -> None:
-        self.connection = connection
-        self.sql = sql
-        self.described = described
-
-    @property
-    def columns(self) -> list[str]:
-        return [column.name for column in self.described]
-
-    def __iter__(self) -> Iterator[Row]:
-        """Read the rows through a cursor on the server. The connection stays free for other use."""
-        with contextlib.closing(_in_batches(self.connection, self.sql)) as batches:
-            for batch in batches:
-                yield from batch
-
-    def fetchall(self) -> list[Row]:
-        with _unit_of_work(self.connection):
-            return _fetch(self.connection, self.sql)[1]
-
-    def df(self) -> "pandas.DataFrame":
-        import pandas
-
-        return pandas.DataFrame(self.fetchall(), columns=self.columns)
-
-    def __repr__(self) -> str:
-        return f"<rows on PostgreSQL, not yet fetched: {', '.join(self.columns)}>"
-
-
-class PostgresEngine(Engine):
+class PostgresEngine(DbApiEngine):
     dialect = DIALECTS["postgres"]
-    connection_hint = "a connection from psycopg.connect()"
+    vendor = Vendor("PostgreSQL", "postgres")
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
@@ -148,9 +116,6 @@ class PostgresEngine(Engine):
         description, rows = _fetch(self.connection, text)
         names = [column.name for column in description]
         return [record(names, row) for row in rows]
-
-    def columns(self, table: Node) -> list[Column]:
-        return self._described(self.dialect.render(nodes.select([nodes.STAR], table)))
 
     def _described(self, query: str) -> list[Column]:
         description = self._description(query)
@@ -255,53 +220,32 @@ class PostgresEngine(Engine):
         # Nothing else gathers statistics on a temporary table, and its joins need them.
         _fetch(self.connection, f"ANALYZE {table.name}")
 
-    def upload(self, names: Sequence[str], batches: Iterable[Batch]) -> Node:
-        texts = nodes.named(dict.fromkeys(names, self.dialect.as_text(nodes.NULL)))
-        table = self.scratch("upload", nodes.select(texts, where=[nodes.FALSE]))
-        with _plain_errors(), _cursor(self.connection) as writer:
-            for batch in batches:
-                with writer.copy(f"COPY {table.name} FROM STDIN") as copy:
-                    for row in batch:
-                        copy.write_row(row)
-        return table
+    def _send(self, table: exp.Table, names: Sequence[str], batch: Batch) -> None:
+        with (
+            _plain_errors(),
+            _cursor(self.connection) as writer,
+            writer.copy(f"COPY {table.name} FROM STDIN") as copy,
+        ):
+            for row in batch:
+                copy.write_row(row)
 
-    def lazy(self, query: Node, source: Source) -> PostgresRows:
-        text = self._lazy_text(query, pretty=True)
-        if isinstance(source.handle, tuple):
-            # The view of the user's query is dropped when this work ends, so its definition becomes
-            # a CTE. That is outermost, so that none of our CTEs can hide a table that it reads.
-            view, definition = source.handle
-            text = f"WITH {view} AS (\n{definition}\n)\nSELECT * FROM (\n{text}\n) AS result"
-        return PostgresRows(self.connection, text, self._described(text))
+    def _streamed(self, query: str) -> Generator[list[Row], None, None]:
+        return _in_batches(self.connection, query)
+
+    def lazy(self, query: Node, source: Source) -> Rows:
+        rows = super().lazy(query, source)
+        log.statements.debug(rows.sql, extra={"seconds": None, "generated": True})
+        # Describing costs little here, and finds a fault in the query before the call returns.
+        rows.described = self._described(rows.sql)
+        return rows
 
     @staticmethod
     def reader(result: Any, connection: Any) -> Reader:
         return _PostgresReader(result)
 
-    def query_source(self, query: str) -> Source:
-        view = self._scratch_name("input")
-        try:
-            self.run(f"CREATE TEMPORARY VIEW {view} AS {query}")
-        except SqlnbError as error:
-            raise SqlnbError(f"The query can't be run; it must be one SELECT. {error}") from error
-        self._cleanup.callback(self._drop_view, view)
-        [(definition,)] = _fetch(self.connection, "SELECT pg_get_viewdef(%s)", view)[1]
-        table = exp.Table(this=nodes.own(view))
-        handle = (view, definition.removesuffix(";"))
-        return Source(table, self.columns(table), "the query", repeatable=False, handle=handle)
-
-    def object_source(self, rows: object) -> Source:
-        if isinstance(rows, PostgresRows):
-            return self.query_source(rows.sql)
-        return super().object_source(rows)
-
-    def _drop_view(self, view: str) -> None:
-        with contextlib.suppress(SqlnbError):
-            self.run(f"DROP VIEW {view}")
-
 
 class _PostgresReader(Reader):
-    def __init__(self, rows: PostgresRows) -> None:
+    def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self.columns = rows.described
 
@@ -348,9 +292,7 @@ def _cursor(connection: Connection) -> "psycopg.Cursor[Row]":
 def _fetch(connection: Connection, text: str, *values: object) -> tuple[list[Any], list[Any]]:
     """Run a statement, and return its columns and rows. % is a placeholder only with `values`."""
     with _plain_errors(), _cursor(connection) as result:
-        # A CREATE may hold the user's --query. Asking for binary results makes psycopg use the
-        # extended protocol, which refuses a second statement after a semicolon.
-        result.execute(text, values or None, prepare=False, binary=text.startswith("CREATE"))
+        result.execute(text, values or None, prepare=False)
         return (result.description, result.fetchall()) if result.description else ([], [])
 
 
@@ -405,10 +347,8 @@ def _plain_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _connect(address: str, access: Access) -> Iterator[Connection]:
-    try:
-        import psycopg
-    except ImportError:
-        missing_extra("PostgreSQL", "postgres")
+    import psycopg
+
     try:
         parts = psycopg.conninfo.conninfo_to_dict(address)
     except (psycopg.Error, UnicodeError):
@@ -427,7 +367,7 @@ def _connect(address: str, access: Access) -> Iterator[Connection]:
         )
     settings: dict[str, Any] = {"client_encoding": "utf8", "fallback_application_name": "sqlnb"}
     if "PGCONNECT_TIMEOUT" not in os.environ:
-        settings["connect_timeout"] = _SECONDS_TO_CONNECT
+        settings["connect_timeout"] = SECONDS_TO_CONNECT
     settings.update(parts)
     try:
         connection = psycopg.connect(autocommit=True, **settings)
@@ -447,11 +387,11 @@ def _run(connection: Connection, statement: str) -> Fetched:
 
 
 DRIVER = Driver(
+    PostgresEngine,
     dialects=("postgres", "redshift"),
     owns_connection=lambda connection: is_instance(connection, "psycopg", "Connection"),
     owns_address=lambda address: address.startswith(("postgres://", "postgresql://")),
     address_hint="postgresql://user@host/database",
     connect=_connect,
     run=_run,
-    engine=PostgresEngine,
 )

@@ -36,10 +36,10 @@ def server_at(address: str) -> Driver | None:
     if is_file_path(address):
         return None
     for driver in _drivers():
-        if driver.engine and driver.owns_address(address):
+        if driver.owns_address(address):
             return driver
     # The message leaves the address out, because it may hold a password.
-    choices = "; ".join(driver.address_hint for driver in _drivers() if driver.engine)
+    choices = "; ".join(driver.address_hint for driver in _drivers())
     raise UsageError(f"sqlnb doesn't know that kind of address. Give one of these: {choices}.")
 
 
@@ -47,17 +47,17 @@ def driver_of(connection: object) -> Driver | None:
     return next((driver for driver in _drivers() if driver.owns_connection(connection)), None)
 
 
-def driver_for_dialect(dialect: str) -> Driver | None:
-    return next((driver for driver in _drivers() if dialect in driver.dialects), None)
+def drivers_for_dialect(dialect: str) -> list[Driver]:
+    return [driver for driver in _drivers() if dialect in driver.dialects]
 
 
 def _engine_class(connection: object) -> type[Engine]:
-    driver = driver_of(connection)
-    if driver and driver.engine:
+    if driver := driver_of(connection):
         return driver.engine
-    *others, last = (each.engine.connection_hint for each in _drivers() if each.engine)
+    *others, last = (each.engine.vendor.title for each in _drivers())
     raise UsageError(
-        f"sqlnb needs {', '.join(others)} or {last}, not a {type(connection).__name__}."
+        f"sqlnb needs a connection to {', '.join(others)} or {last}, such as duckdb.connect() "
+        f"gives, and not a {type(connection).__name__}."
     )
 
 

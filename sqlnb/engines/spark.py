@@ -10,7 +10,6 @@ import json
 import logging
 import os
 import re
-import secrets
 import socket
 import sys
 import tempfile
@@ -22,15 +21,15 @@ from urllib.parse import urlsplit
 from sqlglot import exp
 
 from sqlnb import log
-from sqlnb.engines.base import BATCH_ROWS, Batch, Engine, Listed, Reader, Record, record
-from sqlnb.engines.commits import committing
-from sqlnb.engines.driver import Access, Driver, Fetched, is_instance
+from sqlnb.engines.base import BATCH_ROWS, Batch, Listed, Reader, Record, record
+from sqlnb.engines.driver import SECONDS_TO_CONNECT, Access, Driver, Fetched, is_instance
+from sqlnb.engines.vendor import NO_PRIVILEGE, Vendor
+from sqlnb.engines.warehouse import WarehouseEngine
 from sqlnb.errors import SqlnbError, UsageError, missing_extra
 from sqlnb.query import nodes
 from sqlnb.query.dialects import DIALECTS
 from sqlnb.query.nodes import Node
 from sqlnb.query.source import Source
-from sqlnb.query.steps import Names
 from sqlnb.spec import Column, Family
 
 # Counts of up to this many rows are kept on the driver. Spark then knows their size, so it never
@@ -56,10 +55,7 @@ _TYPES: dict[str, tuple[Family, str]] = {
 # Advice to add to an error, by a pattern that matches Spark's message.
 _ADVICE = {
     r"Permission denied|AccessDenied|AccessControlException|INSUFFICIENT_PERMISSIONS"
-    r"|Mkdirs failed|Unable to create database path": (
-        "This user lacks a privilege. sqlnb must read the source, and create tables in the schema "
-        "that it writes to: ask for access, or give a --schema of your own."
-    ),
+    r"|Mkdirs failed|Unable to create database path": NO_PRIVILEGE,
     r"LOCATION_ALREADY_EXISTS": (
         "Spark's catalog has forgotten a table whose files remain, as it does between sessions "
         "that have no metastore. Make the session with enableHiveSupport(), and remove the folder."
@@ -69,21 +65,23 @@ _ADVICE = {
     ),
 }
 _DEFAULT_PORTS = {"spark": 7077, "sc": 15002}
-_SECONDS_TO_CONNECT = 15
+_SERVERLESS = r"NOT_SUPPORTED_WITH_SERVERLESS|CONFIG_NOT_AVAILABLE|(?i:not supported.*serverless)"
 
 
-class SparkEngine(Engine):
+class SparkEngine(WarehouseEngine):
     dialect = DIALECTS["spark"]
-    connection_hint = "a SparkSession"
-    is_metered = is_cluster = True
+    vendor = Vendor("Spark", "spark")
+    is_cluster = True
+    # A temporary view holds no rows. Those are kept on the driver or as a checkpoint, if possible.
+    has_temporary_tables = False
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
-        # Scratch names hold a random token, because other programs may share the catalog.
-        self._token, self._names = secrets.token_hex(4), Names()
-        self._listings: dict[tuple[str, ...], list[Listed]] = {}
         self._sizes: dict[str, int] = {}
-        with _plain_errors():
+        self._caches = True
+        # Databricks' serverless compute hides this setting, and never has it on.
+        escapes = "false"
+        with _unless_serverless():
             escapes = connection.conf.get("spark.sql.parser.escapedStringLiterals")
         if escapes.lower() == "true":
             raise SqlnbError(
@@ -107,32 +105,26 @@ class SparkEngine(Engine):
             return self._sizes[table.name]
         return super().count(table)
 
-    # The catalog is read one schema at a time: a metastore may have thousands.
+    def _current_schema(self) -> tuple[str | None, ...]:
+        with _plain_errors():
+            catalog = self.connection.catalog
+            return catalog.currentCatalog(), catalog.currentDatabase().lower()
 
-    def catalog(self) -> list[Listed]:
-        return self._listing(self.schema_path(()))
+    def _stored_name(self, name: str) -> str:
+        return name.lower()
 
-    def _candidates(self, parts: Sequence[str]) -> list[Listed]:
-        return self._listing(self.schema_path(parts[:-1]))
-
-    def tables_in(self, schema: Sequence[str]) -> dict[str, Listed]:
-        return {each.path[-1].lower(): each for each in self._listing(schema) if each.path[1:]}
-
-    def _listing(self, schema: Sequence[str]) -> list[Listed]:
+    def _list(self, schema: tuple[str, ...]) -> list[Listed]:
         """The session's temporary views, whose path is only a name, and then the schema's own."""
-        path = tuple(schema)
-        if path not in self._listings:
-            tables, views = self._show("TABLES", path), self._show("VIEWS", path)
-            named = {row["viewName"] for row in views if row["namespace"]}
-            found = [
-                Listed((name,), True)
-                if not row["namespace"]
-                else Listed((*path[row["isTemporary"] :], name), name in named)
-                for row in tables
-                for name in [row["tableName"]]
-            ]
-            self._listings[path] = sorted(found, key=lambda listed: len(listed.path))
-        return self._listings[path]
+        tables, views = self._show("TABLES", schema), self._show("VIEWS", schema)
+        named = {row["viewName"] for row in views if row["namespace"]}
+        found = [
+            Listed((name,), True)
+            if not row["namespace"]
+            else Listed((*schema[row["isTemporary"] :], name), name in named)
+            for row in tables
+            for name in [row["tableName"]]
+        ]
+        return sorted(found, key=lambda listed: len(listed.path))
 
     def _show(self, what: str, schema: Sequence[str]) -> list[Record]:
         try:
@@ -143,43 +135,11 @@ class SparkEngine(Engine):
                 return []
             raise
 
-    def is_visible(self, listed: Listed, parts: Sequence[str]) -> bool:
-        if not listed.path[1:]:
-            return not parts[1:]
-        return listed.path[-2] == self.schema_path(parts[:-1])[-1]
-
-    def schema_path(self, parts: Sequence[str]) -> tuple[str, ...]:
-        lowered = [part.lower() for part in parts]
-        return (self._current[0], *lowered)[-2:] if parts else self._current
-
-    @functools.cached_property
-    def _current(self) -> tuple[str, str]:
-        with _plain_errors():
-            catalog = self.connection.catalog
-            return catalog.currentCatalog(), catalog.currentDatabase().lower()
-
-    @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        try:
-            yield
-            committing()
-        finally:
-            self.forget_catalog()
-
-    def forget_catalog(self) -> None:
-        self._listings.clear()
-
-    def overwrite(self, table: exp.Table, query: Node) -> None:
-        dialect, schema = self.dialect, (table.catalog, table.db)
-        if table.name.lower() not in self.tables_in(schema):
-            self.run(dialect.create_table(table, query))
-            return
-        staged = nodes.table(*schema, self._scratch_name("staged"))
-        self.run(dialect.create_table(staged, query))
-        committing()
-        self.run(dialect.drop_table(table))
-        renamed = dialect.render(nodes.table(table.db, table.name))
-        self.run(f"ALTER TABLE {dialect.render(staged)} RENAME TO {renamed}")
+    def _swap(self, table: exp.Table, staged: exp.Table) -> None:
+        # The new name must not have its catalog.
+        self.run(self.dialect.drop_table(table))
+        renamed = self._rendered(nodes.table(table.db, table.name))
+        self.run(f"ALTER TABLE {self._rendered(staged)} RENAME TO {renamed}")
 
     def create_ledger(self, table: exp.Table, query: Node, key: str) -> None:
         # Parquet has no DELETE, and an overwrite that failed would lose every row. So each key
@@ -197,7 +157,12 @@ class SparkEngine(Engine):
             super().remove_rows(table, key, value)
 
     def refresh(self, table: exp.Table) -> None:
-        self.run(f"REFRESH TABLE {self.dialect.render(table)}")
+        # Serverless compute has no REFRESH TABLE, and no cache that would need it.
+        if self._caches:
+            self._caches = False
+            with _unless_serverless():
+                self.run(f"REFRESH TABLE {self.dialect.render(table)}")
+                self._caches = True
 
     def scratch(self, name: str, query: Node) -> exp.Table:
         with self._logged(query) as text, _plain_errors():
@@ -242,18 +207,23 @@ class SparkEngine(Engine):
         return self._keep(frame.select(functions.explode(rows).alias("cells")), eager=True)
 
     def _keep(self, frame: Any, *, eager: bool) -> Any:
-        kept, free = _on_executors(frame, eager=eager)
-        self._cleanup.callback(_quietly, free)
-        return kept
+        """The frame, computed once: as a checkpoint, or else as a scratch table."""
+        if self._caches:
+            with _unless_serverless():
+                kept, free = _on_executors(frame, eager=eager)
+                self._cleanup.callback(_quietly, free)
+                return kept
+            self._caches = False
+        table = self._scratch_table("kept")
+        self._cleanup.callback(self._drop_quietly, table)
+        frame.write.saveAsTable(self._rendered(table))
+        return self.connection.table(self._rendered(table))
 
     def _view(self, wish: str, frame: Any) -> exp.Table:
         name = self._scratch_name(wish)
         frame.createTempView(name)
         self._cleanup.callback(_quietly, self.connection.catalog.dropTempView, name)
         return exp.Table(this=nodes.own(name))
-
-    def _scratch_name(self, name: str) -> str:
-        return self._names.new(f"sqlnb_{self._token}_{name}")
 
     def lazy(self, query: Node, source: Source) -> Any:
         text = self._lazy_text(query)
@@ -395,6 +365,17 @@ def _plain_errors(context: str = "") -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def _unless_serverless() -> Iterator[None]:
+    """Leave the block, with no error, if Databricks' serverless compute refuses what it does."""
+    try:
+        with _plain_errors():
+            yield
+    except SqlnbError as error:
+        if not re.search(_SERVERLESS, str(error)):
+            raise
+
+
+@contextlib.contextmanager
 def _connect(address: str, access: Access) -> Iterator[Any]:
     try:
         from pyspark.sql import SparkSession
@@ -451,7 +432,7 @@ def _check_reachable(address: str) -> None:
         if not host or "@" in rest.partition(";")[0]:
             raise UsageError(f"The Spark address can't be read. Write {scheme}://HOST:PORT.")
         try:
-            socket.create_connection((host, port), _SECONDS_TO_CONNECT).close()
+            socket.create_connection((host, port), SECONDS_TO_CONNECT).close()
             return
         except OSError as error:
             refused.append(f"{host}:{port} ({error.strerror or error})")
@@ -494,11 +475,11 @@ def _run(session: Any, statement: str) -> Fetched:
 
 
 DRIVER = Driver(
+    SparkEngine,
     dialects=("spark", "databricks"),
     owns_connection=_is_session,
     owns_address=lambda address: bool(re.match(r"(spark|sc)://|local\[(\d+|\*)\]$", address)),
     address_hint="spark://..., sc://... or local[2]",
     connect=_connect,
     run=_run,
-    engine=SparkEngine,
 )

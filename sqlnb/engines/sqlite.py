@@ -1,25 +1,252 @@
-"""SQLite, for `--verify`."""
+"""SQLite, through Python's own client.
+
+A SQLite file has no schemas. So, as in an export, the table `nb.models` is stored as `nb_models`.
+"""
 
 import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlnb.engines.driver import MEMORY, Access, Driver, is_file_path, is_instance
+from sqlglot import exp
+
+from sqlnb.engines.base import Batch, Listed
+from sqlnb.engines.commits import committing
+from sqlnb.engines.dbapi import DbApiEngine
+from sqlnb.engines.driver import MEMORY, Access, Driver, is_file_path, is_instance, path_in
+from sqlnb.engines.vendor import Vendor
 from sqlnb.errors import SqlnbError, quoted
+from sqlnb.query import nodes
+from sqlnb.query.dialects.sqlite_live import FUNCTIONS, LiveSQLite
+from sqlnb.query.nodes import Node
+from sqlnb.spec import Column, Family
+
+# Any column can hold any value, so its type is told by what it holds. These rank what a cell is.
+_FLAG, _INTEGER, _REAL, _DATE, _MOMENT, _TEXT, _BLOB = range(1, 8)
+_RANK = f"""CASE TYPEOF({{x}})
+  WHEN 'integer' THEN CASE WHEN {{x}} IN (0, 1) THEN {_FLAG} ELSE {_INTEGER} END
+  WHEN 'real' THEN {_REAL} WHEN 'blob' THEN {_BLOB} WHEN 'text' THEN {{text}} END"""
+_TIME_RANK = f"""CASE WHEN {{x}} = DATE({{x}}) THEN {_DATE}
+  WHEN REPLACE(SUBSTR({{x}}, 1, 19), 'T', ' ') = DATETIME(SUBSTR({{x}}, 1, 19))
+    AND RTRIM(SUBSTR({{x}}, 20), '.0123456789') = '' THEN {_MOMENT} ELSE {_TEXT} END"""
+# What an empty column is taken to hold, by a pattern that matches its declared type.
+_DECLARED = {"BOOL": _FLAG, "INT": _INTEGER, "REAL|FLOA|DOUB|NUM|DEC": _REAL, "TIME": _MOMENT}
+_DECLARED |= {"DATE": _DATE, "": _TEXT}
+_DECLARATIONS: dict[Family, str] = {
+    "boolean": "BOOLEAN",
+    "integer": "INTEGER",
+    "decimal": "REAL",
+    "float": "REAL",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+}
+
+
+class SQLiteEngine(DbApiEngine):
+    dialect = LiveSQLite()
+    vendor = Vendor(
+        "SQLite",
+        "sqlite",
+        {
+            "readonly database|unable to open": "The file is read-only, or not yours to open.",
+            "is locked": "Another connection is using the file. Try again when it has finished.",
+            "not a database|malformed": "The file is damaged, or is not a SQLite database.",
+        },
+    )
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self._catalog: list[Listed] | None = None
+
+    @contextlib.contextmanager
+    def _unit_of_work(self) -> Iterator[None]:
+        for name, function in FUNCTIONS.items():
+            # SQLite refuses to define a function again while the user is reading rows.
+            with contextlib.suppress(SqlnbError), self.vendor.plain_errors():
+                self.connection.create_function(name, -1, function, deterministic=True)
+        # The outermost savepoint is a transaction, so every scan sees the same rows.
+        with self._savepoint():
+            yield
+
+    @contextlib.contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        self._execute("SAVEPOINT sqlnb")
+        try:
+            yield
+            self._execute("RELEASE sqlnb")
+        except BaseException:
+            # Some errors roll the whole transaction back by themselves.
+            with contextlib.suppress(SqlnbError):
+                self._execute("ROLLBACK TO sqlnb")
+                self._execute("RELEASE sqlnb")
+            raise
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with self._savepoint():
+                yield
+                committing()
+        finally:
+            self._catalog = None
+
+    def _cursor(self, *, streamed: bool) -> Any:
+        cursor = self.connection.cursor()
+        cursor.row_factory = None
+        return cursor
+
+    # Names
+
+    @functools.cached_property
+    def _databases(self) -> list[str]:
+        """In the order in which SQLite looks for a name."""
+        names = [row["name"] for row in self.run("PRAGMA database_list")]
+        return list(dict.fromkeys(["temp", *names]))
+
+    def _rendered(self, statement: Node, *, pretty: bool = False) -> str:
+        def flattened(node: Node) -> Node:
+            if not isinstance(node, exp.Table) or not node.db or node.db in self._databases:
+                return node
+            stored = nodes.table(node.catalog or "main", f"{node.db}_{node.name}")
+            return nodes.changed(stored, alias=node.args.get("alias"))
+
+        return super()._rendered(nodes.rewrite(statement, flattened), pretty=pretty)
+
+    def catalog(self) -> list[Listed]:
+        if self._catalog is None:
+            self._catalog = [
+                Listed((database, row["name"]), row["type"] == "view")
+                for database in self._databases
+                for row in self.run(
+                    nodes.select([nodes.STAR], nodes.table(database, "sqlite_master"))
+                )
+                if row["type"] in ("table", "view") and not row["name"].startswith("sqlite_")
+            ]
+        return self._catalog
+
+    def schema_path(self, parts: Sequence[str]) -> tuple[str, ...]:
+        known = {name.lower(): name for name in self._databases}
+        return tuple(known.get(part.lower(), part) for part in parts) or ("main",)
+
+    def tables_in(self, schema: Sequence[str]) -> dict[str, Listed]:
+        if schema[-1] in self._databases:
+            return super().tables_in(schema)
+        start = f"{schema[-1].lower()}_"
+        return {
+            name.removeprefix(start): replace(listed, path=(*schema, name.removeprefix(start)))
+            for name, listed in super().tables_in(schema[:-1] or ["main"]).items()
+            if name.startswith(start)
+        }
+
+    def _candidates(self, parts: Sequence[str]) -> list[Listed]:
+        if not parts[1:]:
+            return self.catalog()
+        return list(self.tables_in(self.schema_path(parts[:-1])).values())
+
+    def is_visible(self, listed: Listed, parts: Sequence[str]) -> bool:
+        if not parts[1:]:
+            return listed.path[-2] in self._databases
+        return listed.path[:-1] == self.schema_path(parts[:-1])
+
+    def find(self, name: str) -> Listed | None:
+        # `nb_models` is found as `nb.models`, so that the store knows it for one of its own.
+        found = super().find(name)
+        for listed in self.tables_in(self.workplace).values() if found and self.workplace else ():
+            if (
+                found
+                and self._rendered(listed.table).lower() == self._rendered(found.table).lower()
+            ):
+                return listed
+        return found
+
+    def create_schema(self, schema: Sequence[str]) -> None:
+        """A schema is only the start of its tables' names."""
+
+    # Types
+
+    def _declared(self, query: str) -> dict[str, str]:
+        """Each column's declared type. Only a view gives those of a query."""
+        view = f"sqlnb_described_{hashlib.sha256(query.encode()).hexdigest()[:8]}"
+        self.run(f"CREATE TEMPORARY VIEW {view} AS {query}")
+        try:
+            return {row["name"]: row["type"] for row in self.run(f"PRAGMA table_info({view})")}
+        finally:
+            self._execute(f"DROP VIEW {view}")
+
+    def _described(self, query: str) -> list[Column]:
+        declared = {name: each.upper() for name, each in self._declared(query).items()}
+        ranges = []
+        for place, (name, declared_type) in enumerate(declared.items()):
+            x = self._rendered(nodes.name(name))
+            text = _TIME_RANK.format(x=x) if re.search("DATE|TIME", declared_type) else _TEXT
+            ranges.append(f"GROUP_CONCAT(DISTINCT {_RANK.format(x=x, text=text)}) AS held_{place}")
+        [held] = self.run(f"SELECT {', '.join(ranges)} FROM (\n{query}\n)")
+        return [
+            Column(name, *_type_of(declared_type, ranks))
+            for (name, declared_type), ranks in zip(declared.items(), held.values(), strict=True)
+        ]
+
+    def overwrite(self, table: exp.Table, query: Node) -> None:
+        # CREATE TABLE AS would forget which columns are booleans and dates. The rows are staged
+        # first, because the query may read the table that it replaces.
+        names = self._declared(self._rendered(query))
+        staged = self._declare("staged", {n: _kept(each) for n, each in names.items()})
+        self.run(self.dialect.insert(staged, query))
+        self.run(self.dialect.drop_table(table))
+        self.run(self._declaration(table, {n: _kept(each) for n, each in names.items()}))
+        self.run(self.dialect.insert(table, nodes.select([nodes.STAR], staged)))
+
+    def typed(self, query: Node, columns: Sequence[Column]) -> Node:
+        table = self._declare(
+            "typed", {c.name: _DECLARATIONS.get(c.family, "TEXT") for c in columns}
+        )
+        self.run(self.dialect.insert(table, query))
+        return table
+
+    def _send(self, table: exp.Table, names: Sequence[str], batch: Batch) -> None:
+        self._send_as_parameters(table, batch, "?")
+
+
+def _kept(declared_type: str) -> str:
+    """A declared type may be any text, so only a plain one is written into a statement."""
+    return declared_type if re.fullmatch(r"[A-Za-z]\w*( ?\([\d, ]+\))?", declared_type) else ""
+
+
+def _type_of(declared_type: str, held: str | None) -> tuple[Family, str]:
+    usual = next(rank for sign, rank in _DECLARED.items() if re.search(sign, declared_type))
+    ranks = set(map(int, held.split(","))) if held else {usual}
+    if ranks == {_FLAG} and usual == _FLAG:
+        return "boolean", "BOOLEAN"
+    if ranks <= {_FLAG, _INTEGER}:
+        return "integer", "BIGINT"
+    if ranks <= {_FLAG, _INTEGER, _REAL}:
+        return ("float", "DOUBLE") if ranks == {_REAL} else ("decimal", "DECIMAL")
+    if ranks <= {_DATE, _MOMENT}:
+        return ("date", "DATE") if ranks == {_DATE} else ("timestamp", "TIMESTAMP")
+    if _BLOB in ranks:
+        return "other", "BLOB"
+    # Numbers with some text among them are text, as they would be in a file.
+    return "text", "VARCHAR" if min(ranks) >= _DATE else "TEXT"
 
 
 def _connect(address: str, access: Access) -> contextlib.closing[Any]:
     import sqlite3
 
-    if address != MEMORY and not Path(address).is_file():
-        raise SqlnbError(f"There is no file {quoted(address)}. Give --verify {MEMORY} to use none.")
-    return contextlib.closing(sqlite3.connect(address, isolation_level=None))
+    path = path_in(address)
+    if path != MEMORY and access != "create" and not Path(path).is_file():
+        raise SqlnbError(f"There is no file {quoted(path)}. For none, give {MEMORY}.")
+    return contextlib.closing(sqlite3.connect(path, isolation_level=None))
 
 
 DRIVER = Driver(
+    SQLiteEngine,
     dialects=("sqlite",),
     owns_connection=lambda connection: is_instance(connection, "sqlite3", "Connection"),
-    owns_address=is_file_path,
-    address_hint=f"a SQLite file or {MEMORY}",
+    owns_address=lambda address: is_file_path(address) or address.startswith("sqlite://"),
+    address_hint="sqlite:///file",
     connect=_connect,
 )

@@ -1,39 +1,98 @@
-"""Trino, for `--verify`."""
+"""Trino, through its own client."""
 
 import contextlib
+import json
+import os
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
-from sqlnb.engines.driver import Access, Driver, is_from
+from sqlglot import exp
+
+from sqlnb.engines.base import Batch, Listed
+from sqlnb.engines.dbapi import DbApiEngine
+from sqlnb.engines.driver import Access, Address, Driver, is_from
+from sqlnb.engines.vendor import NO_PRIVILEGE, SIGN_IN_AGAIN, UNREACHABLE, Vendor
+from sqlnb.engines.warehouse import WarehouseEngine
+from sqlnb.query import nodes
+from sqlnb.query.dialects import DIALECTS
+from sqlnb.query.nodes import Node, call
+
+_HINT = "trino://user@host:8080/catalog/schema"
+
+
+class TrinoEngine(WarehouseEngine, DbApiEngine):
+    dialect = DIALECTS["trino"]
+    vendor = Vendor(
+        "Trino",
+        "trino",
+        {
+            "error 401|TrinoAuthError": SIGN_IN_AGAIN,
+            "PERMISSION_DENIED|error 403": NO_PRIVILEGE,
+            # The client connects only when it has a statement to send.
+            "TrinoConnectionError": f"sqlnb can't connect to Trino. {UNREACHABLE}",
+        },
+    )
+    is_cluster = True
+    has_temporary_tables = False
+
+    def _query_id(self, cursor: Any) -> str | None:
+        return cursor.query_id  # type: ignore[no-any-return]
+
+    def _current_schema(self) -> tuple[str | None, ...]:
+        [row] = self.run("SELECT current_catalog AS catalog_name, current_schema AS schema_name")
+        return row["catalog_name"], row["schema_name"]
+
+    def _stored_name(self, name: str) -> str:
+        return name.lower()
+
+    def _list(self, schema: tuple[str, ...]) -> list[Listed]:
+        query = nodes.sql(
+            "SELECT table_name, table_type FROM :tables AS listed WHERE table_schema = :schema",
+            tables=nodes.table(schema[0], "information_schema", "tables"),
+            schema=nodes.text(schema[1]),
+        )
+        rows = self.run(query)
+        return [Listed((*schema, row["table_name"]), row["table_type"] == "VIEW") for row in rows]
+
+    def _constant_texts(self, names: Sequence[str], batch: Batch) -> Node:
+        # Trino takes minutes to plan a long VALUES list, but parses the same rows as JSON at once.
+        parsed = nodes.cast(call("JSON_PARSE", nodes.text(json.dumps(batch))), "VARCHAR[][]")
+        listed = exp.Unnest(expressions=[parsed], alias=nodes.heading("sent", ["cells"]))
+        places = map(nodes.integer, range(1, len(names) + 1))
+        return nodes.select([call("ELEMENT_AT", nodes.ref("cells"), n) for n in places], listed)
 
 
 def _connect(address: str, access: Access) -> contextlib.closing[Any]:
     auth, dbapi = import_module("trino.auth"), import_module("trino.dbapi")
-    url = urlsplit(address)
-    catalog, _, schema = map(unquote, url.path[1:].partition("/"))
-    user = unquote(url.username or "sqlnb")
-    sign_in: dict[str, Any] = {}
-    if url.password:
-        sign_in = {
-            "http_scheme": "https",
-            "auth": auth.BasicAuthentication(user, unquote(url.password)),
-        }
+    parts = Address.parse(address, _HINT, ("access_token", "externalAuthentication", "verify"))
+    user, password = parts.user or "sqlnb", parts.password or os.environ.get("TRINO_PASSWORD")
+    sign_in = None
+    if "access_token" in parts.settings:
+        sign_in = auth.JWTAuthentication(parts.settings["access_token"])
+    elif parts.settings.get("externalAuthentication") == "true":
+        sign_in = auth.OAuth2Authentication()
+    elif password:
+        sign_in = auth.BasicAuthentication(user, password)
+    catalog, schema, *_ = *parts.path, None, None
     connection = dbapi.connect(
-        host=url.hostname,
-        port=url.port,
+        host=parts.host,
+        port=parts.port or (443 if sign_in else 8080),
         user=user,
-        catalog=catalog or None,
-        schema=schema or None,
-        **sign_in,
+        catalog=catalog,
+        schema=schema,
+        source="sqlnb",
+        verify=parts.settings.get("verify", True),
+        **({"auth": sign_in, "http_scheme": "https"} if sign_in else {}),
     )
     return contextlib.closing(connection)
 
 
 DRIVER = Driver(
+    TrinoEngine,
     dialects=("trino",),
     owns_connection=lambda connection: is_from(connection, "trino"),
     owns_address=lambda address: address.startswith("trino://"),
-    address_hint="trino://user@host:8080/catalog/schema",
+    address_hint=_HINT,
     connect=_connect,
 )

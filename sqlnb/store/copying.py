@@ -125,7 +125,7 @@ def moved_rows(home: Engine, source: Source, away: Engine) -> Source:
         nodes.alias(_typed(away.dialect, ref(name), column), nodes.name(column.name))
         for name, column in zip(cells, source.columns, strict=True)
     ]
-    loaded = nodes.subquery(nodes.select(typed, table), "loaded")
+    loaded = away.typed(nodes.select(typed, table), source.columns)
     return Source(loaded, away.columns(loaded), source.title)
 
 

@@ -30,6 +30,7 @@ class Store:
             raise UsageError("--schema needs a name.")
         self.engine = engine
         self.path = engine.schema_path(name_parts(schema) if isinstance(schema, str) else schema)
+        engine.workplace = self.path
         self._rows: list[Record] | None = None
 
     def table(self, name: str) -> exp.Table:

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.engines import servers, warehouses
+from tests.engines import places, servers, warehouses
 
 ENGINES = (
     "postgres", "clickhouse", "mysql", "mariadb", "spark", "trino", "bigquery", "snowflake",
@@ -16,6 +16,14 @@ WAREHOUSES = [
     "duckdb",
     "sqlite",
     *(pytest.param(name, marks=pytest.mark.engines(name)) for name in ENGINES if name != "dbt"),
+]
+# A new engine needs a line here and in `places.opened`, and then inherits every live test.
+LIVE = [
+    "sqlite",
+    *(
+        pytest.param(name, marks=pytest.mark.engines(name))
+        for name in ("postgres", "clickhouse", "mysql", "mariadb", "spark", "trino")
+    ),
 ]
 
 
@@ -72,6 +80,18 @@ def trino_url():
 def warehouse(request, tmp_path_factory):
     with warehouses.opened(request.param, request, tmp_path_factory.mktemp("rows")) as opened:
         yield opened
+
+
+@pytest.fixture(scope="module", params=LIVE)
+def place(request, tmp_path_factory):
+    with places.opened(request.param, request, tmp_path_factory.mktemp("place")) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def server(place):
+    """A connection from the engine's own client."""
+    return place.connection
 
 
 @pytest.fixture(autouse=True)

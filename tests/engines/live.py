@@ -12,6 +12,7 @@ import pytest
 import sqlnb
 from tests.tables import TEXTS, WORDS
 
+_EXPONENT = r"\d(\.\d+)?[eE][-+]?\d+|\b10{20}\b"
 ODD_NAME = 'it\'s "odd" `50%` {x}'
 KINDS = {
     "share": "categorical",
@@ -78,10 +79,10 @@ def assert_same(ours, theirs, at=()):
         for place, pair in enumerate(zip(ours, theirs, strict=True)):
             assert_same(*pair, (*at, place))
     elif isinstance(ours, float | decimal.Decimal):
-        assert float(theirs) == pytest.approx(float(ours), rel=1e-9, abs=1e-9), at
+        assert float(theirs) == pytest.approx(float(ours), rel=1e-9, abs=1e-9), (at, ours, theirs)
     elif isinstance(ours, str):
-        # Spark writes 1e-07 as 1.0E-7.
-        assert ours == re.sub(r"\d\.\d+E-?\d+", lambda number: repr(float(number[0])), theirs), at
+        # Each engine writes 1e-07 in its own way, such as 1.0E-7.
+        assert ours == re.sub(_EXPONENT, lambda x: repr(float(x[0])), theirs), (at, ours, theirs)
     else:
         assert ours == theirs, (at, ours, theirs)
 

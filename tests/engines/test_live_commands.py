@@ -18,20 +18,6 @@ OPTIONS = {"target": "label", "kinds": live.KINDS, "exclude": ["id", "part", "we
 PLAIN = {"target": "label", "features": ["doors", "amount"]}
 
 
-@pytest.fixture(
-    scope="module",
-    params=[pytest.param(name, marks=pytest.mark.engines(name)) for name in ("postgres", "spark")],
-)
-def server(request):
-    if request.param == "spark":
-        yield request.getfixturevalue("spark")
-        return
-    import psycopg
-
-    with psycopg.connect(request.getfixturevalue("postgres_url")) as connection:
-        yield connection
-
-
 @pytest.fixture(scope="module")
 def both(server, tmp_path_factory):
     """DuckDB and the server, each with the tables `earlier` and `later`."""

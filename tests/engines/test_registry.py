@@ -1,7 +1,5 @@
 """Finding the driver of a connection, an address or a dialect."""
 
-import contextlib
-import sqlite3
 import subprocess
 import sys
 
@@ -42,6 +40,11 @@ def test_a_piped_predict_imports_neither_rich_nor_another_driver(cars):
         ("postgresql:///shop", "postgres"),
         ("local[*]", "spark"),
         ("sc://host:15002", "spark"),
+        ("sqlite:///shop.db", "sqlite"),
+        ("chdb:///shop", "clickhouse"),
+        ("clickhouse://me@host/shop", "clickhouse"),
+        ("mariadb://me@host/shop", "mysql"),
+        ("trino://me@host/hive/shop", "trino"),
         (":memory:", None),
         ("local[2].duckdb", None),
         ("C:\\me@home\\shop.duckdb", None),
@@ -52,12 +55,9 @@ def test_an_address_names_a_server_or_a_file(address, dialect):
     assert (server and server.engine.dialect.name) == dialect
 
 
-def test_a_database_that_serves_only_verify_is_refused_elsewhere():
-    with (
-        contextlib.closing(sqlite3.connect(":memory:")) as connection,
-        pytest.raises(SqlnbError, match=r"psycopg\.connect\(\) or a SparkSession, not a Conn"),
-    ):
-        engine_for(connection)
+def test_an_object_that_is_no_connection_is_refused():
+    with pytest.raises(SqlnbError, match=r"connection to DuckDB, PostgreSQL, .* not a dict"):
+        engine_for({})
 
 
 def test_each_kind_of_frame_knows_its_number_of_rows(con):

@@ -6,7 +6,7 @@ import secrets
 import sys
 from collections.abc import Mapping, Sequence
 
-import sqlglot
+from sqlglot import Dialect as Translator
 from sqlglot import exp
 
 from sqlnb.errors import SqlnbError, quoted
@@ -107,7 +107,7 @@ class Dialect:
     has_lateral_steps = False
 
     def render(self, statement: Node, *, pretty: bool = False) -> str:
-        tree, translator = nodes.rewrite(statement, self.adapt), self._translator
+        tree, translator = nodes.rewrite(statement, self.adapt), self.sqlglot
         if not pretty or any("\n" in each.name for each in tree.find_all(*_TEXTS)):
             # Comments are left out. After an apostrophe between /* and */, DuckDB would turn the
             # no-break spaces of later strings into plain ones.
@@ -123,14 +123,14 @@ class Dialect:
         return laid_out(text, translator.tokenize, comments)
 
     @functools.cached_property
-    def _translator(self) -> sqlglot.Dialect:
-        return sqlglot.Dialect.get_or_raise(self.translator or self.name)
+    def sqlglot(self) -> Translator:
+        return Translator.get_or_raise(self.translator or self.name)
 
     def adapt(self, node: Node) -> Node:
         """Change a node into this engine's spelling, just before it is rendered."""
         if isinstance(node, exp.Ordered):
             # We never sort NULLs, so ask for wherever this engine puts them anyway.
-            ordering = self._translator.NULL_ORDERING
+            ordering = self.sqlglot.NULL_ORDERING
             first = ordering == ("nulls_are_large" if node.args.get("desc") else "nulls_are_small")
             node.set("nulls_first", first)
         elif isinstance(node, exp.CTE):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import LiteralString
 
 from sqlglot import exp
 
@@ -22,6 +23,9 @@ from sqlnb.spec import Tokens
 # By default, ClickHouse fills an unmatched LEFT JOIN with 0 or '' where we need NULL, and lets an
 # alias hide a column of the same name. These settings turn both off.
 _SETTINGS = "SETTINGS join_use_nulls = 1, prefer_column_name_to_alias = 1"
+_CREATE: LiteralString = "CREATE TABLE t ENGINE=MergeTree ORDER BY tuple() AS SELECT 1"
+# The default engine of a temporary table would hold all of its rows in memory.
+_CREATE_TEMPORARY: LiteralString = "CREATE TEMPORARY TABLE t ENGINE=Log AS SELECT 1"
 
 
 def _lowered(text: Node) -> Node:
@@ -145,9 +149,7 @@ class ClickHouse(Dialect):
         return nodes.select(columns, nodes.subquery(each, "constants"))
 
     def create_table(self, table: Node, query: Node, *, temporary: bool = False) -> Node:
-        model = nodes.native(
-            "clickhouse", "CREATE TABLE t ENGINE=MergeTree ORDER BY tuple() AS SELECT 1"
-        )
+        model = nodes.native("clickhouse", _CREATE_TEMPORARY if temporary else _CREATE)
         return nodes.changed(model, this=table, expression=query)
 
 

@@ -1,0 +1,39 @@
+"""Each engine as a place where sqlnb runs live: an address, and a connection to it."""
+
+import contextlib
+import sqlite3
+from dataclasses import dataclass
+
+from sqlnb.engines.registry import server_at
+
+
+@dataclass
+class Place:
+    name: str
+    # None where a second connection can't reach the same tables.
+    address: str | None
+    connection: object
+
+
+@contextlib.contextmanager
+def opened(name, request, folder):
+    """Where a client has a choice, its connection is as a user would get it: not autocommit."""
+    match name:
+        case "spark":
+            yield Place(name, None, request.getfixturevalue("spark"))
+        case "postgres":
+            import psycopg
+
+            address = request.getfixturevalue("postgres_url")
+            with psycopg.connect(address) as connection:
+                yield Place(name, address, connection)
+        case "sqlite":
+            with contextlib.closing(sqlite3.connect(folder / "shop.db")) as connection:
+                yield Place(name, f"sqlite:///{folder}/shop.db", connection)
+        case _:
+            is_embedded = name == "clickhouse"
+            address = f"chdb:///{folder}" if is_embedded else request.getfixturevalue(f"{name}_url")
+            with server_at(address).connected(address, "create") as connection:
+                if name in ("mysql", "mariadb"):
+                    connection.autocommit(False)
+                yield Place(name, address, connection)
