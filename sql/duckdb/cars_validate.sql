@@ -210,7 +210,7 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
     CAST(fold AS TEXT) COLLATE "C" AS fold_label
   FROM sqlnb_priors
 )
-SELECT class_index, label, log_prior, fold_index, fold_label FROM classes;
+SELECT class_index, fold_index, label, fold_label, log_prior FROM classes;
 
 SELECT DISTINCT feature, value AS value
 FROM sqlnb_likelihoods AS model

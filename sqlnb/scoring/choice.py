@@ -1,5 +1,6 @@
 """Choosing between the two plans. The long one is quick to plan, and the wide one quick to run."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from sqlnb.scoring.answers import Wanted
 from sqlnb.scoring.plan import Constants, Plan, Style
 from sqlnb.scoring.wide import duckdb_forms
 from sqlnb.spec import Feature
+from sqlnb.store.together import Reading, read_together
 
 # The long plan sums this many terms in the time that one wide expression takes to plan.
 _TERMS_FOR_AN_EXPRESSION = 12_000
@@ -26,6 +28,8 @@ _FEW_EXPRESSIONS = 100
 _MOST_STRETCH = 10
 # About how many bytes of an export each of the model's numbers takes, with its share of the labels.
 _BYTES_FOR_A_NUMBER = 25
+# The same in a live query, which may repeat the value for each class.
+_BYTES_FOR_A_CASE = 45
 # A lookup of no more numbers than this stays in the query even when the model is put in tables.
 _FEW_NUMBERS = 200
 # A word is stored for only the classes that have it. With more classes than this, a term for every
@@ -43,7 +47,8 @@ def choose_plan(
 ) -> Plan:
     """`asked` is the value of --plan, and `rows` is about how many there are, if that is known."""
     dialect = engine.dialect
-    if _must_be_long(dialect, fitted, asked, wanted, rows):
+    # Where reading costs money, few rows are no reason to take the plan that reads them again.
+    if _must_be_long(dialect, fitted, asked, wanted, None if engine.is_metered else rows):
         return Plan(fitted)
     style: Style = "lists" if dialect.indexes_lists else "cases"
     # Reasons need each feature's term by itself, and a bundle has only their sum.
@@ -53,11 +58,10 @@ def choose_plan(
         if wide.joins <= dialect.most_joins:
             return wide
     wide = _wide(engine, fitted, style, dialect.inline_numbers)
-    return (
-        wide
-        if asked == "wide" or _fits(dialect, wide, wanted, dialect.most_joins)
-        else Plan(fitted)
-    )
+    numbers = sum(map(len, wide.constants.values()))
+    is_short = numbers * _BYTES_FOR_A_CASE <= dialect.longest_statement
+    is_possible = is_short and _fits(dialect, wide, wanted, dialect.most_joins)
+    return wide if asked == "wide" or is_possible else Plan(fitted)
 
 
 def export_plans(
@@ -138,8 +142,8 @@ def _wide(
     engine: Engine, fitted: Fitted, style: Style, most: int, *, for_bundles: bool = False
 ) -> Plan:
     """Read the constants from the model. A lookup of over `most` numbers is left there."""
-    constants: dict[str, list[Record]] = defaultdict(list)
-    model = ModelQuery.start(engine.dialect, fitted)
+    model, readings = ModelQuery.start(engine.dialect, fitted), []
+    indexes = ["class_index", *(["fold_index"] if model.fold else [])]
     for kind, features in by_kind(fitted.spec.scored):
         match form := kind.term:
             case Lookup():
@@ -147,13 +151,21 @@ def _wide(
                 # A CASE for each class would be too long for pairs or for folds.
                 if style == "cases" and (model.fold or not has_one_key):
                     continue
-                query = _small_lookups(model, form, features, most, for_bundles and has_one_key)
+                small = _is_small(model, form, most)
+                if for_bundles and has_one_key:
+                    readings.append(_values(model, form, features, small))
+                else:
+                    query = terms.lookup_terms(model, form, features, small)
+                    readings.append(Reading(query, ["feature", *form.key_names], indexes, ["term"]))
             case Formula():
                 query = terms.formula_parameters(model, form, features)
+                readings.append(Reading(query, ["feature"], indexes, list(form.parameters)))
             case WordSum():
                 query = terms.word_constants(model, features)
-        for row in engine.run(model.steps.finish(query)):
-            constants[row["feature"]].append(row)
+                readings.append(Reading(query, ["feature"], indexes, ["per_word", "per_document"]))
+    constants: dict[str, list[Record]] = defaultdict(list)
+    for row in itertools.chain(*read_together(engine, model.steps, readings)):
+        constants[row["feature"]].append(row)
     return Plan(fitted, True, dict(constants), style)
 
 
@@ -168,23 +180,22 @@ def _words(engine: Engine, plan: Plan, most: int) -> Constants:
     }
 
 
-def _small_lookups(
-    model: ModelQuery, form: Lookup, features: Sequence[Feature], most: int, for_bundles: bool
-) -> Node:
-    table = model.fitted.tables[form.table]
-    small = sql(
+def _is_small(model: ModelQuery, form: Lookup, most: int) -> Node:
+    return sql(
         """model.feature IN (
             SELECT feature FROM :table AS t GROUP BY feature HAVING COUNT(*) <= :most)""",
-        table=table,
+        table=model.fitted.tables[form.table],
         most=nodes.integer(most),
     )
-    if not for_bundles:
-        return terms.lookup_terms(model, form, features, small)
-    # A bundle's terms stay in the database, so only its values are needed here.
-    return sql(
-        "SELECT DISTINCT feature, :key AS value FROM :table AS model WHERE :wanted AND :small",
+
+
+def _values(model: ModelQuery, form: Lookup, features: Sequence[Feature], only: Node) -> Reading:
+    """A bundle's terms stay in the database, so only its values are needed."""
+    query = sql(
+        "SELECT DISTINCT feature, :key AS value FROM :table AS model WHERE :wanted AND :only",
         key=nodes.ref(form.key_names[0]),
-        table=table,
+        table=model.fitted.tables[form.table],
         wanted=among(features),
-        small=small,
+        only=only,
     )
+    return Reading(query, ["feature", "value"])

@@ -17,7 +17,7 @@ from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import Inputs, Source, project
 from sqlnb.scoring.near_misses import near_misses
 from sqlnb.sources.written import warn_of_lost_spellings
-from sqlnb.spec import TEMPORAL, Feature, columns_of
+from sqlnb.spec import NUMERIC, TEMPORAL, Column, Feature, columns_of
 
 # A glance at this many cells costs little. Only a column that it casts doubt on is read further.
 _GLANCE_CELLS = 10_000
@@ -29,6 +29,9 @@ def warn_of_mismatches(
     engine: Engine, fitted: Fitted, source: Source, *, learning: bool = False
 ) -> None:
     """While `learning`, new values are expected, and only unreadable ones are a fault."""
+    if engine.is_metered:
+        _warn_of_types(fitted, source)
+        return
     features = {feature.name: feature for feature in fitted.spec.scored}
     doubtful: list[Record] = []
     for cells in (_GLANCE_CELLS, _SECOND_LOOK_CELLS):
@@ -49,6 +52,28 @@ def warn_of_mismatches(
         warn(f"Most cells add nothing in {plural(len(rest), 'more column')}: {listing(rest)}.")
     shown = {(row["feature"], row["example"]) for row in doubtful if _is_mostly_unseen(row)}
     _warn_of_spellings(engine, fitted, source, shown, learning)
+
+
+def _warn_of_types(fitted: Fitted, source: Source) -> None:
+    """Where every read of the rows costs money, only the types of the columns are looked at."""
+    cells = source.cells(columns := columns_of(fitted.spec.scored))
+    texts = [
+        column
+        for column in columns
+        if cells[column.name].column.family == "text"
+        and column.family in (*NUMERIC, *TEMPORAL, "boolean")
+    ]
+    for column in texts[:_MOST_WARNINGS]:
+        warn(
+            f"Column {quoted(column.name)} is text, and held {_contents(column)} in training. Any "
+            "other value in it adds nothing. Convert the column to the type it had."
+        )
+
+
+def _contents(column: Column) -> str:
+    if column.family == "boolean":
+        return "true or false"
+    return "dates" if column.family in TEMPORAL else "numbers"
 
 
 def _warn_of_spellings(
@@ -81,8 +106,7 @@ def _message(engine: Engine, fitted: Fitted, feature: Feature, row: Record) -> s
     )
     column, example = f"Column {quoted(feature.name)}", quoted(row["example"] or "")
     if (filled - readable) * 2 > filled:
-        wanted = "dates" if feature.column.family in TEMPORAL else "numbers"
-        wanted = "true or false" if feature.column.family == "boolean" else wanted
+        wanted = _contents(feature.column)
         return (
             f"{column} no longer holds {wanted}: {1 - readable / filled:.0%} of its values, such "
             f"as {example}, add nothing to the scores. Convert the column to the type it had."

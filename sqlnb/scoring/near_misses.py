@@ -32,9 +32,7 @@ def near_misses(engine: Engine, fitted: Fitted, source: Source) -> dict[str, tup
         for feature in fitted.spec.scored
         if is_by_category(feature) and feature.column.family == "text"
     ]
-    # A cluster would gather the first rows on one machine, so there all the rows are read.
-    is_cluster = engine.dialect.row_number() is None
-    if not (source.repeatable or isinstance(source, TypedSource) or is_cluster):
+    if not (source.repeatable or isinstance(source, TypedSource)):
         source = source.first(_ROWS_OF_A_QUERY)
     found: dict[str, tuple[str, str]] = {}
     for start in range(0, len(features), _COLUMNS_AT_ONCE):

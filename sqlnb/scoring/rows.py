@@ -70,7 +70,10 @@ class ScoredRows:
             key = dialect.row_key(keys.identity(dialect, cells))
             if self.plan.worded and dialect.tokenizer:
                 key = dialect.tokenizer.short_key(key)
-            return self.source.table, key
+            if not self.source.described:
+                return self.source.table, key
+            # Named once, a table or the user's query may be read once, however many steps use it.
+            return self.steps.add("source_rows", self.source.everything), key
         [name] = self.helpers
         # A table that numbers its own rows needs no copy, and no single thread to count them.
         own = self.source.position and ref(self.source.position, SOURCE)

@@ -1,11 +1,14 @@
 """A stored model, opened for one call. A model that was edited into nonsense gives no answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from sqlglot import exp
+
 from sqlnb.engines import Engine
-from sqlnb.errors import listing, plural
+from sqlnb.engines.base import Record
+from sqlnb.errors import SqlnbError, listing, plural
 from sqlnb.kinds import KINDS, ranged
 from sqlnb.kinds.base import PRIORS, ModelTable
 from sqlnb.kinds.fitted import Fitted, ModelQuery, Tables, class_key
@@ -17,6 +20,7 @@ from sqlnb.sources import Expected, open_source
 from sqlnb.spec import NUMERIC, Column, ModelSpec
 from sqlnb.store.record import Stored, damaged
 from sqlnb.store.registry import Store
+from sqlnb.store.together import Reading, read_together
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,7 @@ class Opened:
     @classmethod
     def of(cls, store: Store, name: str | None) -> Self:
         stored, tables = store.open(name)
-        _refuse_damage(store.engine, stored, tables)
-        return cls(store, stored, fitted_from(store.engine, stored.spec, tables))
+        return cls(store, stored, _audited(store.engine, stored, tables))
 
     @property
     def engine(self) -> Engine:
@@ -65,43 +68,80 @@ def fitted_from(
     engine: Engine, spec: ModelSpec, tables: Tables, fold: Column | None = None
 ) -> Fitted:
     """A model's tables, with the classes, folds and cuts of ranges that they list."""
-    if ranged.RANGES.name in tables:
-        spec = ranged.with_cuts(spec, engine.run(ranged.cuts_query(engine.dialect, tables)))
     model = ModelQuery.start(engine.dialect, Fitted(spec, tables, fold=fold))
-    wanted = ["class_index", "label", "log_prior", *(["fold_index", "fold_label"] if fold else [])]
-    rows = engine.run(model.steps.finish(nodes.select(nodes.refs(wanted), model.classes)))
+    return _fitted(model.fitted, *read_together(engine, model.steps, _listings(model)))
+
+
+def _listings(model: ModelQuery) -> list[Reading]:
+    """The classes and, if the model has ranges, their cuts."""
+    tables, texts, indexes = model.fitted.tables, ["label"], ["class_index"]
+    if model.fold:
+        texts, indexes = [*texts, "fold_label"], [*indexes, "fold_index"]
+    query = nodes.select(nodes.refs([*indexes, *texts, "log_prior"]), model.classes)
+    classes = Reading(query, texts, indexes, ["log_prior"])
+    if ranged.RANGES.name not in tables:
+        return [classes]
+    return [classes, Reading(ranged.cuts_query(model.dialect, tables), ["ranged"], doubles=["low"])]
+
+
+def _fitted(bare: Fitted, rows: Sequence[Record], cuts: Sequence[Record] | None = None) -> Fitted:
     labels = dict(sorted((row["class_index"], row["label"]) for row in rows))
     folds = dict(sorted((row.get("fold_index", 1), row.get("fold_label", "")) for row in rows))
     log_priors = {(row.get("fold_index", 1), row["class_index"]): row["log_prior"] for row in rows}
     return replace(
-        model.fitted,
+        bare,
+        spec=bare.spec if cuts is None else ranged.with_cuts(bare.spec, cuts),
         classes=list(labels.values()),
-        folds=list(folds.values()) if fold else [],
+        folds=list(folds.values()) if bare.fold else [],
         log_priors=[[log_priors.get((f, c)) for c in labels] for f in folds],
     )
 
 
-def _refuse_damage(engine: Engine, stored: Stored, tables: Tables) -> None:
+def _audited(engine: Engine, stored: Stored, tables: Tables) -> Fitted:
+    """One statement both checks the tables and reads what they list."""
     kinds = [KINDS[feature.kind] for feature in stored.spec.features]
     rules = {table.name: table for table in (PRIORS, *(t for kind in kinds for t in kind.tables))}
-    for name, rule in rules.items():
-        families = {column.name: column.family for column in engine.columns(tables[name])}
+    # A prior of 0 must be reported as damage, and not as the engine's failure to take a logarithm.
+    sound = nodes.select([nodes.STAR], tables[PRIORS.name], where=[sql("p > 0")])
+    guarded = {**tables, PRIORS.name: nodes.subquery(sound, "sound_priors")}
+    model = ModelQuery.start(engine.dialect, Fitted(stored.spec, guarded))
+    label = class_key(engine.dialect, stored.spec.target)
+    audits = [_audit(rule, tables, label) for rule in rules.values()]
+    # A failed statement would end the user's transaction, so the columns are checked before it.
+    # A warehouse has no transaction and is slow to answer, so there they only explain a failure.
+    if not engine.is_metered:
+        _refuse_lost_columns(engine, stored, rules.values(), tables)
+    try:
+        found = read_together(engine, model.steps, [*audits, *_listings(model)])
+    except SqlnbError:
+        if engine.is_metered:
+            _refuse_lost_columns(engine, stored, rules.values(), tables)
+        raise
+    _refuse_unsound_rows(stored, dict(zip(rules, found, strict=False)))
+    return _fitted(Fitted(stored.spec, tables), *found[len(rules) :])
+
+
+def _refuse_lost_columns(
+    engine: Engine, stored: Stored, rules: Iterable[ModelTable], tables: Tables
+) -> None:
+    for rule in rules:
+        families = {column.name: column.family for column in engine.columns(tables[rule.name])}
         lost = [each for each in rule.keys if each not in families]
         lost += [each for each in rule.numbers if families.get(each) not in NUMERIC]
         if lost:
             raise damaged(
-                stored.name, f"in its {name}, {listing(lost)} is missing or has another type"
+                stored.name, f"in its {rule.name}, {listing(lost)} is missing or has another type"
             )
-    label = class_key(engine.dialect, stored.spec.target)
-    by_class = engine.run(nodes.union_all([_audit(rule, tables, label) for rule in rules.values()]))
-    classes = {row["label"] for row in by_class if row["audited"] == PRIORS.name}
-    for name in rules:
-        found = [row for row in by_class if row["audited"] == name]
+
+
+def _refuse_unsound_rows(stored: Stored, audits: Mapping[str, Sequence[Record]]) -> None:
+    classes = {row["label"] for row in audits[PRIORS.name]}
+    for name, found in audits.items():
         rows = sum(row["row_count"] for row in found)
         if rows != stored.table_rows.get(name, rows):
             how = f"have {plural(rows, 'row')}, and were stored with {stored.table_rows[name]:,}"
             raise damaged(stored.name, f"its {name} {how}")
-        if unsound := sum(row["unsound"] for row in found):
+        if unsound := rows - sum(row["sound"] for row in found):
             how = f"have a NULL or an impossible number in {plural(unsound, 'row')}"
             raise damaged(stored.name, f"its {name} {how}")
         if strays := {str(row["label"]) for row in found if row["label"] not in classes}:
@@ -109,14 +149,22 @@ def _refuse_damage(engine: Engine, stored: Stored, tables: Tables) -> None:
             raise damaged(stored.name, f"its {name} {how}")
 
 
-def _audit(rule: ModelTable, tables: Tables, label: Node) -> Node:
-    has_keys = [sql(":key IS NOT NULL", key=key) for key in nodes.refs(rule.keys)]
-    return sql(
-        """SELECT :name AS audited, :label AS label, COUNT(*) AS row_count,
-             COUNT(*) - COUNT(CASE WHEN :is_sound THEN 1 END) AS unsound
+def _audit(rule: ModelTable, tables: Tables, label: Node) -> Reading:
+    """It names every column, so that it fails if one is lost."""
+    condition = sql(rule.condition)
+    tested = {column.name for column in condition.find_all(exp.Column)}
+    others = nodes.refs(name for name in rule.numbers if name not in tested)
+    tests = [
+        *(sql(":key IS NOT NULL", key=key) for key in nodes.refs(rule.keys)),
+        condition,
+        *(sql(":x IS NULL OR ABS(:x) >= 0", x=x) for x in others),
+    ]
+    query = sql(
+        """SELECT :label AS label, COUNT(*) AS row_count,
+             COUNT(CASE WHEN :is_sound THEN 1 END) AS sound
            FROM :table AS audited_rows GROUP BY class""",
-        name=nodes.text(rule.name),
         label=label,
-        is_sound=nodes.all_of([*has_keys, sql(rule.condition)]),
+        is_sound=nodes.all_of(tests),
         table=tables[rule.name],
     )
+    return Reading(query, ["label"], ["row_count", "sound"])

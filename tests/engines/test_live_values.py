@@ -13,14 +13,14 @@ LATER = """SELECT * FROM (VALUES ('A', 'u', '=1+1'), ('A', 'u', '-1.5'), ('A', '
   ('7', 'v', 'z'), ('A', 'U ', 'z')) AS t(x, y, note)"""
 
 
-def check_near_misses_and_formulas(connection):
+def check_near_misses_and_formulas(connection, *, is_metered=False):
     model = sqlnb.train(connection, Query(TRAINING), target="label", schema="nb_values")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = model.predict(Query(LATER), keep="note", escape_formulas=True)
     said = " ".join(str(each.message) for each in caught)
-    assert "'x' has '7'" in said
-    assert "'y' has 'U '" in said
+    # Where a read costs money, only the scoring query reads the rows.
+    assert ("'x' has '7'" in said, "'y' has 'U '" in said) == (not is_metered, not is_metered)
     assert {row[0] for row in reader_for(result, connection).first(9)} == {"'=1+1", "-1.5", "z"}
     sqlnb.drop(connection, schema="nb_values")
 
@@ -41,4 +41,4 @@ def test_on_postgres(postgres_url):
 
 @pytest.mark.engines("spark")
 def test_on_spark(spark):
-    check_near_misses_and_formulas(spark)
+    check_near_misses_and_formulas(spark, is_metered=True)

@@ -1,0 +1,77 @@
+"""Where each statement costs money, scoring runs few of them, and names the rows in only one."""
+
+import copy
+import logging
+
+import pytest
+
+import sqlnb
+from sqlnb import Query, SqlnbError
+from sqlnb.engines import DuckDBEngine
+
+KINDS = {"size": "ranged", "weight": "gaussian", "note": "multinomial"}
+
+
+@pytest.fixture
+def model(con):
+    con.execute(
+        """CREATE TABLE orders AS SELECT i AS id, 'c' || i % 5 AS colour, i % 37 / 4 AS size,
+             i % 11 + i % 3 / 2 AS weight, 'w' || i % 7 || ' x' || i % 3 AS note, i % 3 AS y
+           FROM range(300) AS t(i)"""
+    )
+    return sqlnb.train(con, "orders", target="y", features=["colour", *KINDS], kinds=KINDS)
+
+
+@pytest.fixture
+def meter(monkeypatch, caplog):
+    """From the call on, DuckDB is taken for a warehouse, which can't number its rows."""
+
+    def start():
+        dialect = copy.copy(DuckDBEngine.dialect)
+        dialect.materializes = dialect.indexes_lists = dialect.joins_by_place = False
+        monkeypatch.setattr(DuckDBEngine, "dialect", dialect)
+        monkeypatch.setattr(DuckDBEngine, "is_metered", True)
+        caplog.set_level(logging.DEBUG, sqlnb.log.statements.name)
+        caplog.clear()
+        return caplog
+
+    return start
+
+
+@pytest.mark.parametrize("options", [{}, {"plan": "long"}, {"top": 2}, {"reasons": 2}])
+def test_the_rows_are_named_once_and_the_model_is_read_in_two_statements(model, meter, options):
+    def answers():
+        rows = model.predict("orders", keep="id", **options).fetchall()
+        return sorted((*row[:2], round(row[2], 9), *row[3:]) for row in rows)
+
+    expected, log = answers(), meter()
+    assert answers() == expected
+    *before, scoring = log.messages
+    assert scoring.count('"orders"') == 1
+    assert not any('"orders"' in statement for statement in before)
+    readings = [statement for statement in before if '"nb"."model_' in statement]
+    assert len(readings) == (1 if options == {"plan": "long"} else 2)
+
+
+def test_a_column_that_became_text_is_warned_of_without_reading_it(model, meter):
+    meter()
+    with pytest.warns(sqlnb.SqlnbWarning, match="'weight' is text, and held numbers"):
+        model.predict(Query("SELECT * REPLACE (weight || ' kg' AS weight) FROM orders"))
+
+
+@pytest.mark.parametrize("is_metered", [False, True])
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ("ALTER TABLE nb.model_gaussians DROP COLUMN centred_sum", "'centred_sum' is missing"),
+        ("ALTER TABLE nb.model_likelihoods ALTER p TYPE VARCHAR", "'p' .* has another type"),
+        ("UPDATE nb.model_priors SET p = 0 WHERE class = 1", "impossible number in 1 row"),
+        ("UPDATE nb.model_ranges SET low = NULL", "its ranges have a NULL"),
+    ],
+)
+def test_damage_is_named_either_way(con, model, meter, is_metered, edit, message):
+    con.execute(edit)
+    if is_metered:
+        meter()
+    with pytest.raises(SqlnbError, match=f"is damaged.*{message}"):
+        model.predict("orders")
