@@ -8,6 +8,8 @@ from sqlnb.engines import Engine
 from sqlnb.engines.driver import is_from
 from sqlnb.query.source import Source
 
+_PLAIN = ("integer", "floating", "boolean")
+
 
 @dataclass(frozen=True)
 class FrameSource(Source):
@@ -66,6 +68,10 @@ def _readable(frame: Any) -> Any:
             text = column.astype(object).map(str, na_action="ignore").astype("string")
             frame = frame.copy(deep=False)
             frame.isetitem(place, text.astype("category") if is_category else text)
+        elif is_category and pandas.api.types.is_extension_array_dtype(values) and found in _PLAIN:
+            # Before pandas 2.2, DuckDB would get these categories as objects, and not as numbers.
+            frame = frame.copy(deep=False)
+            frame.isetitem(place, column.cat.rename_categories(values.tolist()))
     return frame
 
 

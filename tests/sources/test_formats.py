@@ -110,7 +110,11 @@ def test_json_is_read_with_the_models_types(tmp_path):
 
 def test_json_keys_that_differ_in_case_lose_no_value(tmp_path):
     path = written(tmp_path, '{"a": 1}\n{"A": 2}\n', "rows.jsonl")
-    assert table(read(path)) == [("a",), (1,), (2,)]
+    if duckdb.__version__.startswith("1."):
+        with pytest.raises(SqlnbError, match="'A', 'a' differ only in letter case"):
+            read(path)
+    else:
+        assert table(read(path)) == [("a",), (1,), (2,)]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Calling DuckDB's readers of delimited text, JSON and Parquet."""
 
+import collections
 import glob
 import itertools
 import re
@@ -7,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import LiteralString, Self
 
+import duckdb
 from sqlglot import exp
 
 from sqlnb import log
@@ -244,11 +246,14 @@ def read_json(engine: DuckDBEngine, files: Sequence[File]) -> TextTable:
     settings: dict[str, _Setting] = {
         "records": "true",
         "format": "auto",
-        "compression": "none",
-        "case_insensitive_keys": True,
+        "compression": "uncompressed",
         "hive_partitioning": False,
         "maximum_object_size": LONGEST_LINE_BYTES,
     }
+    if duckdb.__version__.startswith("1."):
+        _refuse_keys_that_differ_in_case(engine, files, settings)
+    else:
+        settings["case_insensitive_keys"] = True
     # DuckDB looks at every row of every file, and makes a column of each key, however rare.
     detected = _reader_call(
         "READ_JSON",
@@ -270,6 +275,25 @@ def read_json(engine: DuckDBEngine, files: Sequence[File]) -> TextTable:
     numbers = {n for n, name in enumerate(types) if re.fullmatch("U?(BIG|HUGE)INT|DOUBLE", name)}
     strings = set(range(len(names))) - typed - numbers
     return TextTable(node, [name.strip() for name in names], "", typed, strings)
+
+
+def _refuse_keys_that_differ_in_case(
+    engine: DuckDBEngine, files: Sequence[File], settings: Mapping[str, _Setting]
+) -> None:
+    """DuckDB 1 would read the values of only one of them."""
+    whole = {name: value for name, value in settings.items() if name != "records"}
+    query = nodes.native(
+        "duckdb",
+        "SELECT DISTINCT UNNEST(JSON_KEYS(json)) AS spelling FROM :objects AS objects",
+        objects=_reader_call("READ_JSON_OBJECTS", files, **whole),
+    )
+    keys = sorted(row["spelling"] for row in engine.run(query))
+    spellings = collections.Counter(key.lower() for key in keys)
+    if alike := [key for key in keys if spellings[key.lower()] > 1]:
+        raise SqlnbError(
+            f"The keys {listing(alike)} differ only in letter case. Spell them alike, or install "
+            "DuckDB 2, which reads them as one column."
+        )
 
 
 def read_parquet(
