@@ -85,15 +85,21 @@ WITH inputs AS NOT MATERIALIZED (
   FROM first_rows
 ), seen AS (
   SELECT place, value, COUNT(*) AS n FROM cells GROUP BY place, value
+), measured AS (
+  SELECT
+    place, value, n,
+    CAST(LENGTH(TRIM(value)) - LENGTH(REPLACE(TRIM(value), ' ', '')) + 1 AS DOUBLE) AS value_words,
+    CASE WHEN place IN (0, 1, 2, 3, 4, 5, 6) THEN SUBSTRING(value, 1, 60) COLLATE "C" END AS beginning
+  FROM seen
 )
 SELECT
-  place,
+  place, beginning AS shown,
   SUM(n) AS row_count,
   SUM(CASE WHEN value IS NULL THEN 0 ELSE n END) AS filled,
   COUNT(value) AS distinct_values,
-  AVG(CAST(LENGTH(TRIM(value)) - LENGTH(REPLACE(TRIM(value), ' ', '')) + 1 AS DOUBLE)) AS words
-FROM seen
-GROUP BY place;
+  SUM(value_words) AS words
+FROM measured
+GROUP BY place, beginning;
 
 CREATE TEMPORARY TABLE sqlnb_label_counts AS
 WITH labels AS NOT MATERIALIZED (
@@ -104,9 +110,6 @@ SELECT fold, class, CAST(COUNT(*) AS BIGINT) AS n, COUNT(*) AS row_count FROM la
 SELECT class COLLATE "C" AS label, CAST(fold AS TEXT) COLLATE "C" AS fold_label, n, row_count
 FROM sqlnb_label_counts
 LIMIT 5006002;
-
-CREATE TEMPORARY TABLE sqlnb_class_counts AS
-SELECT fold, class, n FROM sqlnb_label_counts WHERE fold IS NOT NULL AND class IS NOT NULL AND n > 0;
 
 CREATE TEMPORARY TABLE sqlnb_categorical_counts AS
 WITH labelled AS NOT MATERIALIZED (
@@ -147,10 +150,10 @@ GROUP BY fold, feature, value, class;
 
 CREATE TEMPORARY TABLE sqlnb_held_out_class_counts AS
 WITH folds AS (
-  SELECT DISTINCT fold FROM sqlnb_class_counts AS f
+  SELECT DISTINCT fold FROM sqlnb_label_counts AS f
 ), parts AS NOT MATERIALIZED (  -- each fold's counts, once for every fold that they train for
   SELECT folds.fold, counts.class, counts.n
-  FROM sqlnb_class_counts AS counts
+  FROM sqlnb_label_counts AS counts
   JOIN folds ON counts.fold <> folds.fold
 )
 SELECT parts.fold, parts.class, CAST(SUM(parts.n) AS BIGINT) AS n
@@ -160,7 +163,7 @@ HAVING SUM(parts.n) <> 0;
 
 CREATE TEMPORARY TABLE sqlnb_held_out_categorical_counts AS
 WITH folds AS (
-  SELECT DISTINCT fold FROM sqlnb_class_counts AS f
+  SELECT DISTINCT fold FROM sqlnb_label_counts AS f
 ), parts AS NOT MATERIALIZED (  -- each fold's counts, once for every fold that they train for
   SELECT folds.fold, counts.feature, counts.value, counts.class, counts.n
   FROM sqlnb_categorical_counts AS counts
@@ -225,7 +228,7 @@ WHERE
 CREATE TEMPORARY TABLE sqlnb_all_class_counts AS
 WITH parts AS (
   SELECT class, n
-  FROM (SELECT * FROM sqlnb_class_counts) AS added
+  FROM (SELECT * FROM sqlnb_label_counts) AS added
 )
 SELECT parts.class, CAST(SUM(parts.n) AS BIGINT) AS n
 FROM parts
@@ -571,8 +574,6 @@ DROP TABLE IF EXISTS sqlnb_held_out_categorical_counts;
 DROP TABLE IF EXISTS sqlnb_held_out_class_counts;
 
 DROP TABLE IF EXISTS sqlnb_categorical_counts;
-
-DROP TABLE IF EXISTS sqlnb_class_counts;
 
 DROP TABLE IF EXISTS sqlnb_label_counts;
 

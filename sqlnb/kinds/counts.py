@@ -56,6 +56,8 @@ class Counting:
     groups: int
     # The query is for people to read, so the plainest form is better than the quickest.
     is_exported: bool = False
+    # Each scan of the rows is paid for, so one slow scan is better than several quick ones.
+    is_metered: bool = False
 
     @property
     def weight(self) -> Node:

@@ -80,6 +80,10 @@ class Gaussian(Moments):
         return Summary(gains, gaussians=bells)
 
     def checks(self, dialect: Dialect, spec: ModelSpec, tables: Tables) -> list[Check]:
+        # Any usual smoothing keeps every variance above 0.
+        if spec.settings.var_smoothing >= 1e-15:
+            return []
+
         def explain(rows: int, first: Mapping[str, Any]) -> str:
             return (
                 f"Column {quoted(first['feature'])} has no spread in class "

@@ -16,7 +16,15 @@ from sqlnb.training import rules
 from sqlnb.training.counting import Design
 from sqlnb.training.hints import warn_of_texts
 from sqlnb.training.pipeline import too_many_classes
-from sqlnb.training.profile import copies_of_a_row, profile
+from sqlnb.training.profile import (
+    FIRST_ROWS,
+    Glance,
+    Profile,
+    copies_of_a_row,
+    glance,
+    read_to_the_end,
+)
+from sqlnb.training.reads import Copy, copy_of
 from sqlnb.training.shapes import needing_ranges
 from sqlnb.training.tokens import by_characters, tokens_for
 
@@ -117,23 +125,24 @@ def _kinds(source: Source, options: ModelOptions) -> dict[str, str]:
 def plain_design(engine: Engine, source: Source, roles: Roles, options: ModelOptions) -> Design:
     """The model as it is before any tuning. A look at the rows settles the columns' kinds."""
     undecided = [column for column in roles.candidates if column.name not in roles.kinds]
-    profiles = profile(
-        engine, source, [roles.target, *roles.candidates], [roles.target, *undecided]
-    )
+    first = glance(engine, source, [roles.target, *roles.candidates])
+    copy = _copy(engine, source, roles, first, options)
+    looked_at = copy.rows if copy else source
+    unsure = list(filter(first.in_doubt, undecided))
+    # An estimate refuses a target of ids sooner than a count of its classes, but is one more read.
+    if first.profiles[roles.target.name].distinct > FIRST_ROWS / 2 and not engine.is_metered:
+        unsure.append(roles.target)
+    profiles = read_to_the_end(engine, looked_at, first, unsure)
     if profiles[roles.target.name].distinct > limits.CLASSES * 2:
         raise too_many_classes(roles.target)
     if roles.weight is not None and undecided:
-        copies = copies_of_a_row(engine, source, roles.weight)
+        copies = copies_of_a_row(engine, looked_at, roles.weight)
         profiles |= {c.name: rules.with_copies(c, profiles[c.name], copies) for c in undecided}
 
     kinds, left_out = dict(roles.kinds), dict(roles.left_out)
     outputs = rules.own_outputs(roles.all_names)
     for column in undecided:
-        kind, objection = rules.choose(column, profiles[column.name])
-        if isinstance(options.get("char_ngrams"), int) and rules.is_name(
-            column, profiles[column.name]
-        ):
-            kind, objection = "multinomial", None
+        kind, objection = _choose(column, profiles[column.name], options)
         if column.name in outputs:
             objection = "sqlnb's own output"
         if objection is None or column.name in roles.named:
@@ -142,15 +151,15 @@ def plain_design(engine: Engine, source: Source, roles: Roles, options: ModelOpt
             left_out[column.name] = objection
 
     # --auto cuts the numbers itself.
-    if not options.get("auto"):
+    if not options.get("auto") and first.rows == FIRST_ROWS:
         numbers = [column for column in undecided if kinds.get(column.name) == "gaussian"]
-        for column in needing_ranges(engine, source, roles.target, roles.weight, numbers):
+        for column in needing_ranges(engine, looked_at, roles.target, roles.weight, numbers):
             kinds[column.name] = "ranged"
 
     used = [column for column in roles.candidates if column.name in kinds]
     in_words = [c for c in used if c.family == "text" and kinds[c.name] != "categorical"]
     has_characters = options.get("char_ngrams") not in (None, {})
-    warn_of_texts(engine, source, profiles, undecided, in_words, has_characters)
+    warn_of_texts(source, profiles, undecided, in_words, has_characters)
     categories = [column for column in used if kinds[column.name] == "categorical"]
     groups = [c for c in roles.ordering if c is source.find(options.get("group") or "")]
     warn_of_lost_spellings(engine, source, [roles.target, *categories, *groups])
@@ -167,7 +176,27 @@ def plain_design(engine: Engine, source: Source, roles: Roles, options: ModelOpt
         left_out={name: left_out[name] for name in roles.all_names if name in left_out},
     )
     distinct = {name: each.distinct for name, each in profiles.items() if each.distinct}
-    return Design(engine.dialect, spec, source, distinct)
+    return Design(engine.dialect, spec, source, distinct, copy=copy)
+
+
+def _choose(column: Column, profile: Profile, options: ModelOptions) -> tuple[str, str | None]:
+    if isinstance(options.get("char_ngrams"), int) and rules.is_name(column, profile):
+        return "multinomial", None
+    return rules.choose(column, profile)
+
+
+def _copy(
+    engine: Engine, source: Source, roles: Roles, first: Glance, options: ModelOptions
+) -> Copy | None:
+    def is_read_once(column: Column) -> bool:
+        if column.name in roles.kinds:
+            return roles.kinds[column.name] == "categorical"
+        kind, _ = _choose(column, first.profiles[column.name], options)
+        return kind == "categorical" and not first.in_doubt(column)
+
+    others = [column.name for column in roles.candidates if not is_read_once(column)]
+    weight = roles.weight.name if roles.weight else None
+    return copy_of(engine, source, roles.target.name, weight, others)
 
 
 def no_column_left(left_out: Mapping[str, str]) -> SqlnbError:

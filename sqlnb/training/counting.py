@@ -1,7 +1,7 @@
 """The queries of training: count the rows, merge counts, and turn counts into probabilities."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
@@ -18,6 +18,7 @@ from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import SOURCE, Source, project
 from sqlnb.query.steps import Steps
 from sqlnb.spec import Column, Feature, ModelSpec, columns_of
+from sqlnb.training.reads import Copy, cheapest
 
 # Tables of counts, by the name of their kind. The counts of the classes are under CLASSES.
 Counts = Mapping[str, exp.Table]
@@ -35,6 +36,13 @@ class Design:
     distinct: Mapping[str, int] = field(default_factory=dict)
     # In cross-validation, the rows are also counted by this column.
     fold: Column | None = None
+    copy: Copy | None = None
+
+    def reading(self, columns: Iterable[Column]) -> "Design":
+        """The design with the cheapest source that has these columns, the labels and the like."""
+        names = [column.name for column in (self.spec.target, self.fold, *columns) if column]
+        names += filter(None, [self.spec.row_weight])
+        return replace(self, source=cheapest(self.source, self.copy, names))
 
     @property
     def format(self) -> CountFormat:
@@ -48,22 +56,28 @@ def count_columns(spec: ModelSpec) -> dict[str, CountColumns]:
 
 def row_checks(design: Design) -> list[Check]:
     """What no training row may hold."""
-    spec, source, found = design.spec, design.source, []
+    spec, found = design.spec, []
     if spec.row_weight is not None:
-        unusable = sql(":weight IS NULL", weight=_own_columns(design)["weight"])
+        weights = design.reading([])
+        unusable = sql(":weight IS NULL", weight=_own_columns(weights)["weight"])
         fault = f"is missing, negative or above {limits.LARGEST_WEIGHT:g}"
-        found.append((unusable, f"The row weight {quoted(spec.row_weight)} {fault}"))
+        found.append(
+            (weights.source, unusable, f"The row weight {quoted(spec.row_weight)} {fault}")
+        )
     for kind, features in by_kind(spec.features):
-        found += kind.refusals(design.dialect, source.cells(columns_of(features)), features)
+        source = design.reading(columns_of(features)).source
+        refusals = kind.refusals(design.dialect, source.cells(columns_of(features)), features)
+        found += [(source, *each) for each in refusals]
     faulty = [nodes.alias(nodes.integer(1), "faulty")]
     return [
-        Check(f"usable_rows_{n}", f"{fault}.", nodes.select(faulty, source.aliased, where=[when]))
-        for n, (when, fault) in enumerate(found, 1)
+        Check(f"usable_rows_{n}", f"{fault}.", nodes.select(faulty, rows.aliased, where=[when]))
+        for n, (rows, when, fault) in enumerate(found, 1)
     ]
 
 
 def label_counts(design: Design) -> Node:
     """`class`, `n` and `row_count`, also for the rows whose class or fold is NULL."""
+    design = design.reading([])
     steps, format = Steps(design.source.table), design.format
     rows = project(steps, "labels", design.source.aliased, _own_columns(design), {})
     group = nodes.refs([*format.fold, "class"])
@@ -72,7 +86,7 @@ def label_counts(design: Design) -> Node:
     return steps.finish(nodes.select([*group, *totals], rows.table, group=group))
 
 
-def class_counts(design: Design, labels: Node | None) -> Node:
+def class_counts(design: Design, labels: Node | None = None) -> Node:
     """The classes that a model learns: from the table of `label_counts`, or else from the rows."""
     steps, format = Steps(design.source.table), design.format
     group = nodes.refs([*format.fold, "class"])
@@ -87,8 +101,11 @@ def class_counts(design: Design, labels: Node | None) -> Node:
     )
 
 
-def feature_counts(design: Design, kind: Kind, features: Sequence[Feature], groups: int) -> Node:
+def feature_counts(
+    design: Design, kind: Kind, features: Sequence[Feature], groups: int, is_metered: bool
+) -> Node:
     """`groups` is roughly the number of classes times the number of folds."""
+    design = design.reading(columns_of(features))
     source, steps, ours = design.source, Steps(design.source.table), _own_columns(design)
     usable = [
         sql(":x > 0" if name == "weight" else ":x IS NOT NULL", x=x) for name, x in ours.items()
@@ -97,9 +114,8 @@ def feature_counts(design: Design, kind: Kind, features: Sequence[Feature], grou
     if source.splits and kind.term.per_row > 1:
         table = nodes.subquery(source.in_parts(), SOURCE)
     rows = project(steps, "labelled", table, ours, source.cells(columns_of(features)), where=usable)
-    counting = Counting(
-        design.format, design.spec, steps, rows, design.distinct, groups, not source.described
-    )
+    counting = Counting(design.format, design.spec, steps, rows, design.distinct, groups)
+    counting = replace(counting, is_exported=not source.described, is_metered=is_metered)
     return steps.finish(kind.count(counting, features))
 
 

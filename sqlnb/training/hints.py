@@ -3,18 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from sqlnb.engines import Engine
 from sqlnb.errors import quoted, warn
-from sqlnb.query import nodes
-from sqlnb.query.nodes import sql
 from sqlnb.query.source import Source
 from sqlnb.sources.written import TypedSource
 from sqlnb.spec import Column
-from sqlnb.training.profile import FEW_VALUES, FIRST_ROWS, Profile
+from sqlnb.training.profile import FEW_VALUES, Profile
 
-_MOST_COLUMNS = 100
 _MOST_WARNINGS = 10
-_CHARACTERS = 60
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(\.\d*)?|(\.\d+))(?:[eE][-+]?\d+)?")
 # These are Thai and Lao, Burmese, Khmer, Japanese kana and Chinese characters.
 _WITHOUT_SPACES = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -23,7 +18,6 @@ _SHORTEST_SENTENCE = 4
 
 
 def warn_of_texts(
-    engine: Engine,
     source: Source,
     profiles: Mapping[str, Profile],
     undecided: Sequence[Column],
@@ -37,9 +31,10 @@ def warn_of_texts(
         return column.type == "JSON" or found.distinct > FEW_VALUES or found.distinct_share > 0.5
 
     columns = [*filter(is_varied, undecided), *in_words]
-    columns = [each for each in dict.fromkeys(columns) if each.family == "text"][:_MOST_COLUMNS]
+    columns = [each for each in dict.fromkeys(columns) if each.family == "text"]
     messages = []
-    for column, values in zip(columns, _first_values(engine, source, columns), strict=True):
+    for column in columns:
+        values = profiles[column.name].beginnings
         is_prose = column in in_words or profiles[column.name].distinct_share > 0.5
         if is_prose and not has_characters and _lacks_spaces(values):
             messages.append(
@@ -62,22 +57,6 @@ def warn_of_texts(
             )
     for message in messages[:_MOST_WARNINGS]:
         warn(message)
-
-
-def _first_values(engine: Engine, source: Source, columns: Sequence[Column]) -> list[list[str]]:
-    """For each column, the beginnings of its cells in the first rows, without the NULLs."""
-    if not columns:
-        return []
-    starts = {
-        f"start_{place}": sql(
-            "SUBSTRING(:text, 1, :length)",
-            text=engine.dialect.as_text(source.cell(column.name).node),
-            length=nodes.integer(_CHARACTERS),
-        )
-        for place, column in enumerate(columns)
-    }
-    rows = engine.run(nodes.select(nodes.named(starts), source.aliased, limit=FIRST_ROWS))
-    return [[row[name] for row in rows if row[name] is not None] for name in starts]
 
 
 def _lacks_spaces(values: Sequence[str]) -> bool:

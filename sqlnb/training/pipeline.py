@@ -24,6 +24,7 @@ from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.spec import Column, ModelSpec
 from sqlnb.training import counting
 from sqlnb.training.counting import CLASSES, Counts, Design
+from sqlnb.training.reads import Copy
 
 # With no more classes than this, a row for every value and class is not much more than the counts.
 _FEW_GROUPS = 10
@@ -55,13 +56,19 @@ class Built:
     spec: ModelSpec
     tables: Tables
     counted: Counted
+    # The copy of some of the source's columns, if one was made.
+    copy: Copy | None = None
 
 
-# A table of `counting.label_counts`, and the `classes` and `folds` of `Counted`.
+# A table of the classes' counts, and the `classes` and `folds` of `Counted`.
 Labels = tuple[exp.Table | None, Mapping[str, int], Sequence[str]]
 
 
 class Builder(ABC):
+    @property
+    def is_metered(self) -> bool:
+        return False
+
     @abstractmethod
     def table(self, name: str, about: str, query: Node, *, is_kept: bool = False) -> exp.Table:
         """Make a table of the query's rows. One that `is_kept` is a table of the model."""
@@ -94,16 +101,17 @@ def train(builder: Builder, design: Design, tune: Tuner | None = None) -> Built:
 def build(builder: Builder, design: Design, classes: Counted) -> Built:
     """The rest of training, once the classes are counted and the design is settled."""
     counted = count_features(builder, design, classes)
-    return Built(design.spec, estimate(builder, design.spec, counted), counted)
+    return Built(design.spec, estimate(builder, design.spec, counted), counted, design.copy)
 
 
 def count_classes(builder: Builder, design: Design) -> Counted:
     """This step is cheap, and finds the faults that would make the costly ones pointless."""
     for check in counting.row_checks(design):
         builder.check(check)
-    labels, classes, folds = builder.labels(design)
-    query = counting.class_counts(design, labels)
-    table = builder.table("class_counts", "Count the rows of each class.", query)
+    table, classes, folds = builder.labels(design)
+    if table is None:
+        query = counting.class_counts(design)
+        table = builder.table("class_counts", "Count the rows of each class.", query)
     return Counted(design.format, {CLASSES: table}, classes, folds)
 
 
@@ -126,7 +134,7 @@ def count_features(builder: Builder, design: Design, classes: Counted) -> Counte
         if kind.tables[0].is_grid and likely > limits.MODEL_ROWS:
             raise SqlnbError(_too_large(likely))
         log.progress.info("Counting %s", plural(len(features), f"{kind.name} column"))
-        query = counting.feature_counts(design, kind, features, groups)
+        query = counting.feature_counts(design, kind, features, groups, builder.is_metered)
         about = f"Count the {kind.name} features in each class."
         counts[kind.name] = builder.table(f"{kind.name}_counts", about, query)
     return replace(classes, counts=counts)
@@ -182,6 +190,10 @@ class Running(Builder):
     # Give no warnings, as these rows have been counted before.
     quiet: bool = False
 
+    @property
+    def is_metered(self) -> bool:
+        return self.engine.is_metered
+
     def table(self, name: str, about: str, query: Node, *, is_kept: bool = False) -> exp.Table:
         return self.engine.scratch(name, query)
 
@@ -227,6 +239,8 @@ class Running(Builder):
         for what in () if self.quiet else filter(left_out.get, ("label", "fold")):
             missing = plural(left_out[what], "row")
             warn(f"Left out {missing} with no {what}. Give them one to use them.")
+        if sum(classes.values()) < sum(row["row_count"] for row in rows):
+            labels = self.engine.scratch("class_counts", counting.class_counts(design, labels))
         return labels, dict(sorted(classes.items())), list(folds)
 
     def check_classes(self, spec: ModelSpec, counted: Counted) -> ModelSpec:

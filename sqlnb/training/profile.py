@@ -3,12 +3,14 @@
 The first rows settle most columns. Only those that they leave in doubt are read to the end.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from sqlnb.engines import Engine
+from sqlnb.engines.base import Record
 from sqlnb.errors import SqlnbError
 from sqlnb.query import nodes
 from sqlnb.query.dialects import keys
@@ -21,6 +23,8 @@ FIRST_ROWS = 1_000
 # Above this many rows, an estimate of the distinct values will do.
 _EXACT_ROWS = 200_000
 FEW_VALUES = 10
+# For the warnings about text, so many characters of each value are fetched, in so many columns.
+_CHARACTERS, _SHOWN_COLUMNS = 60, 200
 
 
 @dataclass(frozen=True)
@@ -31,29 +35,49 @@ class Profile:
     words: float = 0.0
     # For integers: how many lie from the least value to the greatest.
     span: int = 0
+    # For text: how each of the first rows' values begins, in sorted order.
+    beginnings: Sequence[str] = ()
 
     @property
     def distinct_share(self) -> float:
         return self.distinct / self.filled if self.filled else 0.0
 
 
+@dataclass(frozen=True)
+class Glance:
+    """The profiles of the first rows alone. There are fewer than FIRST_ROWS only if that is all."""
+
+    rows: int
+    profiles: Mapping[str, Profile]
+
+    def in_doubt(self, column: Column) -> bool:
+        """Might the rest of the rows give it another kind?"""
+        if column.family != "text":
+            return column.family == "integer"
+        first = self.profiles[column.name]
+        if self.rows < FIRST_ROWS:
+            return False
+        if first.words >= 3:
+            return first.distinct_share < 0.5
+        return first.filled < self.rows / 10 or first.distinct_share > 0.5
+
+
+def glance(engine: Engine, source: Source, columns: Sequence[Column]) -> Glance:
+    """One statement. The target must be the first column."""
+    read = [columns[0], *(c for c in columns[1:] if c.family in ("text", "integer", "boolean"))]
+    found = _first_rows(engine, source, list(dict.fromkeys(read)))
+    if not found:
+        raise SqlnbError(f"There are no rows in {source.title}, so there is nothing to learn from.")
+    rows = sum(int(part["row_count"]) for part in found[columns[0].name])
+    return Glance(rows, {column.name: _added_up(found[column.name]) for column in columns})
+
+
 def profile(
     engine: Engine, source: Source, columns: Sequence[Column], undecided: Sequence[Column]
 ) -> dict[str, Profile]:
     """The profiles of `undecided` can be relied on; the others are only guesses."""
-    # The target comes first, whatever its type.
-    read = [columns[0], *(c for c in columns[1:] if c.family in ("text", "integer", "boolean"))]
-    rows, profiles = _first_rows(engine, source, read)
-    if rows == 0:
-        raise SqlnbError(f"There are no rows in {source.title}, so there is nothing to learn from.")
-    unsure = [
-        column
-        for column in undecided
-        if column.name in profiles and _in_doubt(column, profiles[column.name], rows)
-    ]
-    if unsure:
-        profiles |= _all_rows(engine, source, unsure, profiles, rows)
-    return {column.name: profiles.get(column.name, Profile()) for column in columns}
+    first = glance(engine, source, columns)
+    return read_to_the_end(engine, source, first, list(filter(first.in_doubt, undecided)))
 
 
 def copies_of_a_row(engine: Engine, source: Source, weight: Column) -> float:
@@ -69,19 +93,10 @@ def copies_of_a_row(engine: Engine, source: Source, weight: Column) -> float:
     return 1.0 if found["fractions"] else float(found["copies"])
 
 
-def _in_doubt(column: Column, first: Profile, rows: int) -> bool:
-    if column.family == "integer":
-        return True
-    if rows < FIRST_ROWS or column.family == "boolean":
-        return False
-    if first.words >= 3:
-        return first.distinct_share < 0.5
-    return first.filled < rows / 10 or first.distinct_share > 0.5
-
-
 def _first_rows(
     engine: Engine, source: Source, columns: Sequence[Column]
-) -> tuple[int, dict[str, Profile]]:
+) -> dict[str, list[Record]]:
+    """For each column, the figures of each beginning of its values."""
     dialect, steps = engine.dialect, Steps(source.table)
     rows = project(steps, "inputs", source.aliased, {}, source.cells(columns))
     first = steps.add("first_rows", nodes.select([nodes.STAR], rows.table, limit=FIRST_ROWS))
@@ -89,28 +104,41 @@ def _first_rows(
         {"place": nodes.integer(place), "value": keys.key(dialect, cell, cell.column)}
         for place, cell in enumerate(rows.cells.values())
     ]
+    texts = [place for place, column in enumerate(columns) if column.family == "text"]
+    shown = list(map(nodes.integer, texts[:_SHOWN_COLUMNS]))
+    value = dialect.readable(ref("value"))
     query = nodes.template(
         "training/profile.sql",
         cells=steps.add("cells", dialect.unpivot(first, [], cells)),
-        words=_words(engine, dialect.readable(ref("value"))),
+        words=_words(engine, value),
+        is_shown=sql("place IN (:shown)", shown=shown) if shown else sql("1 = 0"),
+        beginning=dialect.exact(
+            sql("SUBSTRING(:text, 1, :length)", text=value, length=nodes.integer(_CHARACTERS))
+        ),
+        shown=dialect.readable(ref("beginning")),
     )
-    found = engine.run(steps.finish(query))
-    return int(found[0]["row_count"]) if found else 0, {
-        columns[row["place"]].name: Profile(
-            int(row["filled"]), int(row["distinct_values"]), float(row["words"] or 0)
-        )
-        for row in found
-    }
+    found = defaultdict(list)
+    for row in engine.run(steps.finish(query)):
+        found[columns[row["place"]].name].append(row)
+    return found
 
 
-def _all_rows(
-    engine: Engine,
-    source: Source,
-    columns: Sequence[Column],
-    first: dict[str, Profile],
-    first_rows: int,
+def _added_up(parts: Sequence[Record]) -> Profile:
+    filled, distinct, words = (
+        sum(part[name] or 0 for part in parts) for name in ("filled", "distinct_values", "words")
+    )
+    shown = [part for part in parts if part["shown"] is not None]
+    beginnings = [part["shown"] for part in shown for _ in range(int(part["filled"]))]
+    return Profile(
+        int(filled), int(distinct), float(words) / max(distinct, 1), beginnings=sorted(beginnings)
+    )
+
+
+def read_to_the_end(
+    engine: Engine, source: Source, glanced: Glance, columns: Sequence[Column]
 ) -> dict[str, Profile]:
-    dialect = engine.dialect
+    """The glance's profiles, with those of these columns taken from all the rows."""
+    dialect, first = engine.dialect, glanced.profiles
 
     def aggregates(wanted: dict[tuple[str, str], Node]) -> dict[tuple[str, str], float]:
         """By (column, figure); planning time grows with the square of the aggregates."""
@@ -129,11 +157,11 @@ def _all_rows(
         name, x = column.name, values[column.name]
         if column.family == "integer":
             wanted |= {(name, "low"): exp.Min(this=x), (name, "high"): exp.Max(this=x)}
-        elif column.family == "text" and first[name].filled < first_rows / 10:
+        elif column.family == "text" and first[name].filled < glanced.rows / 10:
             wanted[name, "words"] = exp.Avg(this=_words(engine, dialect.readable(x)))
     found = aggregates(wanted)
 
-    profiles, wanted = {}, {}
+    profiles, wanted = dict(first), {}
     for column in columns:
         name, seen, x = column.name, first[column.name], values[column.name]
         filled = int(found[name, "filled"])

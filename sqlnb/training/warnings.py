@@ -18,6 +18,7 @@ from sqlnb.query.nodes import ref, sql
 from sqlnb.query.source import Source, project
 from sqlnb.query.steps import Steps
 from sqlnb.spec import NUMERIC, Column, ModelSpec, columns_of
+from sqlnb.training.counting import Design
 from sqlnb.training.pipeline import Built, Counted, class_sizes
 
 _FEW_ROWS = 5
@@ -112,7 +113,7 @@ def warn_of_columns(engine: Engine, model: Built, source: Source) -> None:
     sizes = _rows_by_class(engine, spec, model.counted)
     if sum(sizes.values()) < _ROWS_TO_SUSPECT:
         return
-    if given_away := sorted({*given_away, *_numbers_that_tell(engine, spec, source, sizes)}):
+    if given_away := sorted({*given_away, *_numbers_that_tell(engine, model, source, sizes)}):
         warn(
             f"The label is all but given away by {listing(given_away)}. If that is only known "
             "after the fact, the model will do worse than it seems to: leave it out with --exclude."
@@ -128,16 +129,18 @@ def _by_column(rows: Sequence[Record], columns: Mapping[str, str]) -> list[Recor
 
 
 def _numbers_that_tell(
-    engine: Engine, spec: ModelSpec, source: Source, sizes: Mapping[str, float]
+    engine: Engine, model: Built, source: Source, sizes: Mapping[str, float]
 ) -> list[str]:
     """The number columns in which each class has ranges of its own, which the counts can't show.
 
     Only a column that seems to do so in the first rows of the largest classes is read in full.
     """
+    spec = model.spec
     own = [each for each in spec.features if each.kind in (Gaussian.name, Binned.name, Ranged.name)]
     numbers = [column for column in columns_of(own) if column.family in NUMERIC]
     if not numbers:
         return []
+    source = Design(engine.dialect, spec, source, copy=model.copy).reading(numbers).source
     label, largest = keys.matcher(
         engine.dialect,
         source.cell(spec.target.name),
