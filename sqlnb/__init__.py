@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sqlnb.errors import SqlnbError, SqlnbWarning
     from sqlnb.functions import (
+        compare,
         copy,
         cross_validate,
         drop,
@@ -17,19 +18,29 @@ if TYPE_CHECKING:
         train_sql,
     )
     from sqlnb.model import Model
-    from sqlnb.results import CrossValidation, Description, Drift, Evaluation
+    from sqlnb.results import (
+        Comparison,
+        CrossValidation,
+        Description,
+        Drift,
+        Evaluation,
+        RequirementError,
+    )
     from sqlnb.sources import Query
 
 # Each is imported at its first use, so that a command loads only what it runs.
 _MODULES = {
+    "Comparison": "results",
     "CrossValidation": "results",
     "Description": "results",
     "Drift": "results",
     "Evaluation": "results",
     "Model": "model",
     "Query": "sources",
+    "RequirementError": "results",
     "SqlnbError": "errors",
     "SqlnbWarning": "errors",
+    "compare": "functions",
     "copy": "functions",
     "cross_validate": "functions",
     "drop": "functions",
@@ -41,14 +52,17 @@ _MODULES = {
     "train_sql": "functions",
 }
 __all__ = [
+    "Comparison",
     "CrossValidation",
     "Description",
     "Drift",
     "Evaluation",
     "Model",
     "Query",
+    "RequirementError",
     "SqlnbError",
     "SqlnbWarning",
+    "compare",
     "copy",
     "cross_validate",
     "drop",

@@ -19,17 +19,20 @@ from sqlnb.model import Model
 from sqlnb.options import (
     DEFAULT_NAME,
     DEFAULT_SCHEMA,
+    CompareOptions,
     FileOptions,
     ModelOptions,
+    Names,
     SourceOptions,
     TrainingOptions,
     ValidationOptions,
     check_keywords,
 )
-from sqlnb.results import CrossValidation, Records
+from sqlnb.results import Comparison, CrossValidation, Records
 from sqlnb.sources import Expected, open_source
 from sqlnb.store import Store
 from sqlnb.store.delivery import Delivery
+from sqlnb.store.opened import Opened
 
 File = str | os.PathLike[str]
 
@@ -63,21 +66,67 @@ def cross_validate(
     into: str | None = None,
     replace: bool = False,
     append: bool = False,
+    report: File | None = None,
+    require: Names | None = None,
     schema: str = DEFAULT_SCHEMA,
     **options: Unpack[ValidationOptions],
 ) -> CrossValidation:
     """Test each fold with the model that the others train.
 
-    `save_best` stores the best fold's model under that name; `into` stores the predictions.
+    `save_best` stores the best fold's model under that name; `into` stores the predictions; and
+    `report` is an HTML file to write about them. `require` is as in `Model.evaluate`.
     """
+    from sqlnb.evaluation.gates import Gate
     from sqlnb.evaluation.validation import cross_validate
     from sqlnb.tuning import tuner_for
 
     check_keywords(options, ValidationOptions)
+    gate = Gate.of(require, CrossValidation, options)
     delivery, tuning = Delivery(into, replace, append), functools.partial(tuner_for, quiet=True)
+    with engine_for(connection) as engine, contextlib.ExitStack() as stack:
+        store, reporter = Store(engine, schema), None
+        if report is not None:
+            from sqlnb.report import page
+
+            inputs = [source, options.get("costs")]
+            reporter = stack.enter_context(page.reporter(engine, page.path_from(report), inputs))
+        result = cross_validate(
+            store, source, target, options, tuning, delivery, save_best, gate, reporter
+        )
+    return gate.passed(result)
+
+
+def compare(
+    connection: Any,
+    models: Sequence[str | Model],
+    source: object,
+    *,
+    require: Names | None = None,
+    schema: str = DEFAULT_SCHEMA,
+    **options: Unpack[CompareOptions],
+) -> Comparison:
+    """Evaluate stored models on the same rows, and set each one's log loss against the first's.
+
+    `require` is as in `Model.evaluate`, and each model after the first must meet it.
+    """
+    from sqlnb.evaluation.comparison import compare
+    from sqlnb.evaluation.gates import Gate
+
+    check_keywords(options, CompareOptions)
+    gate = Gate.of(require, Comparison, options)
+    listed = [models] if isinstance(models, str | Model) else models
+    if len(listed) < 2:
+        raise UsageError("`compare` takes two or more models.")
+    if any(isinstance(each, Model) and each._connection is not connection for each in listed):
+        raise UsageError("`compare` takes models of this connection. Bring others with `copy`.")
+    places = [
+        (each._schema, each._name or each.name) if isinstance(each, Model) else (schema, each)
+        for each in listed
+    ]
     with engine_for(connection) as engine:
-        store = Store(engine, schema)
-        return cross_validate(store, source, target, options, tuning, delivery, save_best)
+        opened = [(name, Opened.of(Store(engine, path), name)) for path, name in places]
+        result = compare(opened, source, options)
+    return gate.passed(result)
 
 
 def train_sql(

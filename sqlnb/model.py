@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from sqlnb.engines import engine_for
-from sqlnb.errors import UsageError, quoted
+from sqlnb.errors import UsageError
 from sqlnb.options import (
     ColumnOptions,
     EvaluateOptions,
@@ -95,13 +95,22 @@ class Model:
         with self._opened() as model:
             return predict(model, source, options, delivery)
 
-    def evaluate(self, source: object, **options: Unpack[EvaluateOptions]) -> Evaluation:
-        """Score rows that have labels, and compare."""
+    def evaluate(
+        self, source: object, *, require: Names | None = None, **options: Unpack[EvaluateOptions]
+    ) -> Evaluation:
+        """Score rows that have labels, and compare. `by` adds the figures of each group.
+
+        `require` is a condition such as "roc_auc>=0.8", or several. If one is not met, a
+        RequirementError is raised, which has the `result`.
+        """
+        from sqlnb.evaluation.gates import Gate
         from sqlnb.evaluation.metrics import evaluate
 
         check_keywords(options, EvaluateOptions)
+        gate = Gate.of(require, Evaluation, options)
         with self._opened() as model:
-            return evaluate(model, model.source(source, options, labelled=True), options).result
+            result = evaluate(model, model.source(source, options, labelled=True), options).result
+        return gate.passed(result)
 
     def explain(
         self,
@@ -187,9 +196,7 @@ class Model:
         from sqlnb.report import page
 
         check_keywords(options, EvaluateOptions)
-        path = Path(output)
-        if path.suffix.lower() not in (".html", ".htm"):
-            raise UsageError(f"The report is a web page: end {quoted(str(path))} in .html.")
+        path = page.path_from(output)
         for keyword, value in options.items() if source is None else ():
             if value is not None:
                 raise UsageError(f"{flag(keyword)} needs rows: give --table, --file or --query.")

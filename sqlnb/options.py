@@ -75,8 +75,12 @@ class DecisionOptions(TypedDict, total=False):
     plan: str | None
 
 
-class EvaluateOptions(DecisionOptions, SourceOptions, total=False):
+class CompareOptions(DecisionOptions, SourceOptions, total=False):
     row_weight: str | None
+
+
+class EvaluateOptions(CompareOptions, total=False):
+    by: str | None
 
 
 class RowOptions(DecisionOptions, total=False):
@@ -90,6 +94,9 @@ class ValidationOptions(ModelOptions, RowOptions, total=False):
     folds: int | None
     split: str | None
     detail: bool | None
+    by: str | None
+    # A date or a number, as the `time` column has, or the text of one.
+    test_from: object
 
 
 class ColumnOptions(RowOptions, total=False):

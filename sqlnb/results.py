@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from sqlnb.errors import SqlnbError
+
 if TYPE_CHECKING:
     import pandas
 
@@ -58,6 +60,12 @@ class Result:
             if isinstance(value, Records | Result) and value:
                 parts.append(f"<h4>{name.replace('_', ' ').capitalize()}</h4>{value._repr_html_()}")
         return "".join(parts)
+
+
+class RequirementError(SqlnbError):
+    """The work was done, and a figure of its `result` falls short of what `require` asked."""
+
+    result: Any
 
 
 def figures(result: Result) -> dict[str, Any]:
@@ -122,6 +130,9 @@ class Evaluation(Result):
     # 2 x roc_auc - 1.
     ks: float | None = None
     gini: float | None = None
+    # group, rows, accuracy, log_loss, roc_auc; with a positive class, rate, mean_score, flag_rate,
+    # false_positive_rate, false_negative_rate; and small
+    groups: Records | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,14 +142,27 @@ class CrossValidation(Result):
     baseline_accuracy: float
     best_fold: Any
     best_accuracy: float
-    # fold, rows, accuracy, macro_f1, log_loss
+    # fold, rows, accuracy, macro_f1, log_loss, roc_auc; and for folds by time, test_from, test_to
     folds: Records
     # The metrics of all the out-of-fold predictions together.
     pooled: Evaluation | None = None
+    # As in an Evaluation, of all the out-of-fold predictions.
+    groups: Records | None = None
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row for each fold."""
         return self.folds.to_frame()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Result):
+    # model, the figures of an Evaluation, and log_loss_difference from the first model, with the
+    # two ends of its paired 95% interval: difference_low and difference_high
+    models: Records
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row for each model."""
+        return self.models.to_frame()
 
 
 @dataclass(frozen=True, kw_only=True)

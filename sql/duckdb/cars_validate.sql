@@ -501,8 +501,8 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
     fold, label_value, choice,
     SUM(weight) AS row_count,
     SUM(CASE WHEN p IS NULL THEN 0 ELSE weight END) AS known,
-    SUM(-weight
-      * LN(CASE
+    SUM(weight
+      * -LN(CASE
         WHEN p < 2.220446049250313e-16 THEN 2.220446049250313e-16
         WHEN p > 1 - 2.220446049250313e-16 THEN 1 - 2.220446049250313e-16
         ELSE p
@@ -562,6 +562,209 @@ SELECT
   baseline_log_loss
 FROM overall
 JOIN over_classes ON over_classes.fold = overall.fold;
+
+WITH classes_2 AS (  -- The classes, in the order that breaks ties.
+  SELECT
+    fold, class, n, p,
+    DENSE_RANK() OVER (ORDER BY class ASC) AS class_index,
+    class COLLATE "C" AS label,
+    LN(p) AS log_prior,
+    DENSE_RANK() OVER (ORDER BY fold ASC) AS fold_index,
+    CAST(fold AS TEXT) COLLATE "C" AS fold_label
+  FROM sqlnb_priors
+), folds_2 AS (
+  SELECT source.*, source."nb_fold" - 1 + 1 AS nb_fold_2
+  FROM (
+    SELECT source.*
+    FROM (SELECT source.* FROM sqlnb_folded AS source WHERE source."nb_fold" IN (1, 2, 3, 4, 5)) AS source
+    WHERE source."class" COLLATE "C" IS NOT NULL
+  ) AS source
+), lookup_2 AS (
+  SELECT model.fold, classes.fold_index, classes.class_index, model.feature, model.value, LN(model.p) AS term
+  FROM sqlnb_likelihoods AS model
+  JOIN classes_2 AS classes ON classes.fold = model.fold AND classes.class = model.class
+  WHERE model.feature IN ('buying', 'maint', 'doors', 'persons', 'lug_boot', 'safety')
+), lookups_2 AS (
+  SELECT fold_index AS fold_place, class_index, feature, value AS value, term FROM lookup_2 AS lookup
+), members_2(feature, start, size, stride, places) AS (
+  VALUES
+    ('buying' COLLATE "C", 0, 500, 1, 5),
+    ('maint' COLLATE "C", 0, 500, 5, 5),
+    ('doors' COLLATE "C", 0, 500, 25, 5),
+    ('persons' COLLATE "C", 0, 500, 125, 4),
+    ('lug_boot' COLLATE "C", 2500, 16, 1, 4),
+    ('safety' COLLATE "C", 2500, 16, 4, 4)
+), value_terms_2 AS (  -- place 1 is for a value that was never seen
+  SELECT
+    fold_place, feature,
+    DENSE_RANK() OVER (PARTITION BY feature ORDER BY value ASC) + 1 AS place,
+    SUM(CASE WHEN class_index = 2 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_2,
+    SUM(CASE WHEN class_index = 3 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_3,
+    SUM(CASE WHEN class_index = 4 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_4
+  FROM lookups_2 AS terms
+  GROUP BY fold_place, feature, value
+), combinations_2 AS (
+  SELECT members.*, UNNEST(RANGE(size * 5)) AS turn FROM members_2 AS members
+), bundles_2 AS MATERIALIZED (  -- the summed terms of each combination of values, relative to the first class
+  SELECT
+    start + turn AS counter,
+    COUNT(value_terms.place) AS found,
+    COALESCE(SUM(term_2), 0) AS term_2,
+    COALESCE(SUM(term_3), 0) AS term_3,
+    COALESCE(SUM(term_4), 0) AS term_4
+  FROM combinations_2 AS combinations
+  LEFT JOIN value_terms_2 AS value_terms
+    ON value_terms.feature = combinations.feature AND value_terms.fold_place = DIVIDE(turn, size) + 1
+      AND value_terms.place = DIVIDE(turn, stride) % places + 1
+  GROUP BY start + turn
+), bundle_3 AS (
+  SELECT
+    codes.counter + 656 AS code,
+    found,
+    LIST_EXTRACT(CAST('[-1.361601748529519, -1.361601748529519, -1.361601748529519, -1.361601748529519, -1.3535045382968995]' AS DOUBLE[]),
+      DIVIDE(codes.counter - 0, 500) + 1) AS term_1,
+    term_2
+      + LIST_EXTRACT(CAST('[-2.367123614131617, -2.367123614131617, -2.367123614131617, -2.367123614131617, -2.3895964699836756]' AS DOUBLE[]),
+        DIVIDE(codes.counter - 0, 500) + 1) AS term_2,
+    term_3
+      + LIST_EXTRACT(CAST('[-0.528339206258699, -0.528339206258699, -0.528339206258699, -0.528339206258699, -0.5248118657407306]' AS DOUBLE[]),
+        DIVIDE(codes.counter - 0, 500) + 1) AS term_3,
+    term_4
+      + LIST_EXTRACT(CAST('[-2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.841581593726733]' AS DOUBLE[]),
+        DIVIDE(codes.counter - 0, 500) + 1) AS term_4
+  FROM RANGE(0, 2500) AS codes(counter)
+  LEFT JOIN bundles_2 AS sums ON sums.counter = codes.counter
+), bundle_2_2 AS (
+  SELECT codes.counter + -2479 AS code, found, term_2 AS term_2, term_3 AS term_3, term_4 AS term_4
+  FROM RANGE(2500, 2580) AS codes(counter)
+  LEFT JOIN bundles_2 AS sums ON sums.counter = codes.counter
+), cells_2 AS (
+  SELECT
+    source.*,
+    CAST(GREATEST(LIST_POSITION([NULL, 'high', 'low', 'med', 'vhigh'], source."buying" COLLATE "C"), 1) * 1.0e0
+      + GREATEST(LIST_POSITION([NULL, 'high', 'low', 'med', 'vhigh'], source."maint" COLLATE "C"), 1) * 5.0e0
+      + GREATEST(LIST_POSITION([NULL, '2', '3', '4', '5more'], source."doors" COLLATE "C"), 1) * 25.0e0
+      + GREATEST(LIST_POSITION([NULL, '2', '4', 'more'], source."persons" COLLATE "C"), 1) * 125.0e0
+      + nb_fold_2 * 500.0e0 AS BIGINT) AS nb_code,
+    CAST(GREATEST(LIST_POSITION([NULL, 'big', 'med', 'small'], source."lug_boot" COLLATE "C"), 1) * 1.0e0
+      + GREATEST(LIST_POSITION([NULL, 'high', 'low', 'med'], source."safety" COLLATE "C"), 1) * 4.0e0
+      + nb_fold_2 * 16.0e0 AS BIGINT) AS nb_code_2
+  FROM folds_2 AS source
+), scores_2 AS (
+  -- Each class's ln prior, plus a term for each column. A NULL or unseen value adds 0. Some terms are relative to the
+  -- first class's.
+  SELECT
+    source.*, bundle.term_1 AS nb_score_acc,
+    bundle.term_2 + bundle_2.term_2 AS nb_score_good,
+    bundle.term_3 + bundle_2.term_3 AS nb_score_unacc,
+    bundle.term_4 + bundle_2.term_4 AS nb_score_vgood
+  FROM cells_2 AS source
+  JOIN bundle_3 AS bundle ON nb_code % 3156 = bundle.code % 3156
+  JOIN bundle_2_2 AS bundle_2 ON nb_code_2 % 101 = bundle_2.code % 101
+), best_2 AS (
+  SELECT
+    source.*,
+    GREATEST(nb_score_acc, nb_score_good, nb_score_unacc, nb_score_vgood) AS nb_best,
+    GREATEST(LIST_POSITION([NULL, 'acc', 'good', 'unacc', 'vgood'], source."class" COLLATE "C"), 1) - 1 AS nb_actual
+  FROM scores_2 AS source
+), runners_up_2 AS (
+  SELECT
+    source.*,
+    GREATEST(CASE WHEN nb_score_acc - nb_best < 0 THEN nb_score_acc - nb_best ELSE -1e+300 END,
+      CASE WHEN nb_score_good - nb_best < 0 THEN nb_score_good - nb_best ELSE -1e+300 END,
+      CASE WHEN nb_score_unacc - nb_best < 0 THEN nb_score_unacc - nb_best ELSE -1e+300 END,
+      CASE WHEN nb_score_vgood - nb_best < 0 THEN nb_score_vgood - nb_best ELSE -1e+300 END) AS nb_runner_up
+  FROM best_2 AS source
+), scored_2 AS (
+  SELECT
+    nb_actual AS actual, 1 AS weight,
+    source."nb_fold" - 1 + 1 AS fold,
+    CASE WHEN nb_score_acc - nb_best < 0 THEN 0 ELSE 1 END + CASE WHEN nb_score_good - nb_best < 0 THEN 0 ELSE 1 END
+      + CASE WHEN nb_score_unacc - nb_best < 0 THEN 0 ELSE 1 END
+      + CASE WHEN nb_score_vgood - nb_best < 0 THEN 0 ELSE 1 END AS leaders,
+    nb_runner_up AS runner_up,
+    CASE WHEN nb_score_acc - nb_best < 0 THEN EXP(nb_score_acc - nb_best - nb_runner_up) ELSE 0 END
+      + CASE WHEN nb_score_good - nb_best < 0 THEN EXP(nb_score_good - nb_best - nb_runner_up) ELSE 0 END
+      + CASE WHEN nb_score_unacc - nb_best < 0 THEN EXP(nb_score_unacc - nb_best - nb_runner_up) ELSE 0 END
+      + CASE WHEN nb_score_vgood - nb_best < 0 THEN EXP(nb_score_vgood - nb_best - nb_runner_up) ELSE 0 END AS rest,
+    nb_score_acc - nb_best AS margin_1,
+    nb_score_good - nb_best AS margin_2,
+    nb_score_unacc - nb_best AS margin_3,
+    nb_score_vgood - nb_best AS margin_4
+  FROM runners_up_2 AS source
+  WHERE nb_actual > 0
+), class_margins_2 AS (
+  SELECT
+    weight, fold, leaders, runner_up, rest,
+    UNNEST(['acc', 'good', 'unacc', 'vgood']) COLLATE "C" AS label,
+    UNNEST([CASE WHEN actual = 1 THEN 1 ELSE 0 END, CASE WHEN actual = 2 THEN 1 ELSE 0 END,
+      CASE WHEN actual = 3 THEN 1 ELSE 0 END, CASE WHEN actual = 4 THEN 1 ELSE 0 END]) AS is_actual,
+    UNNEST([margin_1, margin_2, margin_3, margin_4]) AS margin
+  FROM scored_2 AS scored
+), odds_2 AS (  -- The odds of a class that leads alone are taken against the runner-up, so that they cannot overflow.
+  SELECT
+    fold, label, is_actual, weight,
+    EXP(margin) / (leaders + rest * EXP(runner_up)) AS probability,
+    GREATEST(-1e250,
+      LEAST(1e250,
+        CASE
+          WHEN margin = 0 AND leaders = 1 THEN -runner_up - LN(GREATEST(rest, 1))
+          ELSE margin - LN(GREATEST(leaders + rest * EXP(runner_up) - EXP(margin), 1))
+        END)) AS log_odds
+  FROM class_margins_2 AS margins
+), ranked AS (
+  -- Rounding keeps the errors of the arithmetic from ranking rows that are tied.
+  SELECT
+    fold, label,
+    is_actual * weight AS positives,
+    (1 - is_actual) * weight AS negatives,
+    probability,
+    FLOOR(log_odds * 1000000000.0e0 + 0.5e0) / 1000000000.0e0 AS log_odds
+  FROM odds_2 AS odds
+), in_parts AS (
+  SELECT ranked.fold AS fold, label, log_odds, probability, positives, negatives FROM ranked
+), points AS (  -- The rows are ranked within bands of log odds, so that no window has to hold all of them.
+  SELECT
+    fold, label, log_odds,
+    MAX(ranked.probability) AS probability,
+    CAST(SUM(ranked.positives) AS DOUBLE) AS positives,
+    CAST(SUM(ranked.negatives) AS DOUBLE) AS negatives,
+    CAST(FLOOR(20 * GREATEST(-1000, LEAST(1000, log_odds))) AS INT) AS band
+  FROM in_parts AS ranked
+  GROUP BY fold, label, log_odds
+), band_totals AS (
+  SELECT fold, label, band, SUM(positives) AS band_positives, SUM(negatives) AS band_negatives
+  FROM points
+  GROUP BY fold, label, band
+), bands AS (
+  SELECT
+    fold, label, band,
+    SUM(band_positives) OVER (PARTITION BY fold, label ORDER BY band DESC) - band_positives AS positives_above,
+    SUM(band_negatives) OVER (PARTITION BY fold, label ORDER BY band DESC) - band_negatives AS negatives_above
+  FROM band_totals
+), curve AS (
+  SELECT
+    points.fold AS fold, points.label AS label, probability, points.positives AS positives,
+    points.negatives AS negatives,
+    positives_above
+      + SUM(points.positives) OVER (PARTITION BY points.fold, points.label, points.band
+        ORDER BY log_odds DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS true_positives,
+    negatives_above
+      + SUM(points.negatives) OVER (PARTITION BY points.fold, points.label, points.band
+        ORDER BY log_odds DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS false_positives
+  FROM points
+  JOIN bands ON bands.fold = points.fold AND bands.label = points.label AND bands.band = points.band
+), by_class AS (  -- Each class is ranked against the rest. A positive and a negative that are tied count half.
+  SELECT
+    fold, label,
+    SUM(negatives * (true_positives - positives / 2)) / NULLIF(SUM(positives) * SUM(negatives), 0) AS area,
+    SUM(positives * true_positives / (true_positives + false_positives)) / NULLIF(SUM(positives), 0) AS mean_precision
+  FROM curve
+  GROUP BY fold, label
+)
+SELECT fold, AVG(area) AS roc_auc, MAX(CASE WHEN FALSE THEN mean_precision END) AS average_precision
+FROM by_class
+GROUP BY fold;
 
 DROP TABLE IF EXISTS sqlnb_outcomes;
 

@@ -14,12 +14,13 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from sqlnb.cli import commands, messages
 from sqlnb.cli.commands import Command, CommandGroup
 from sqlnb.engines import commits
 from sqlnb.errors import SqlnbError, UsageError, quoted
+from sqlnb.results import RequirementError
 
 _VERBOSE = inspect.Parameter(
     "verbose",
@@ -44,6 +45,21 @@ class _Program(typer.Typer):
 
 def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """List the commands under a heading for each job."""
+        widest = max(map(len, self.commands))
+        for job, names in commands.JOBS.items():
+            rows = [
+                (name.ljust(widest), self.commands[name].short_help or self.commands[name].help)
+                for name in names
+                if name in self.commands
+            ]
+            if rows:
+                with formatter.section(job):
+                    formatter.write_dl(rows)
 
 
 class _Command(TyperCommand):
@@ -75,9 +91,8 @@ def _last_is_used(flag: TyperOption, last: str | bool) -> str:
 
 def application(wanted: str = "") -> typer.Typer:
     """If `wanted` names a command, only that one is imported and built, which starts sooner."""
-    app = _new_app(
-        "sqlnb", "Naive Bayes as SQL: train, predict and explain where the rows already are."
-    )
+    about = "Naive Bayes as SQL: train, predict and explain where the rows already are."
+    app = _new_app("sqlnb", about, _ByJob)
     app.callback()(_main_options)
     for name in [wanted] if wanted in commands.MODULES else commands.MODULES:
         command = commands.named(name)
@@ -91,9 +106,10 @@ def application(wanted: str = "") -> typer.Typer:
     return app
 
 
-def _new_app(name: str, about: str) -> typer.Typer:
+def _new_app(name: str, about: str, listing: type[TyperGroup] = TyperGroup) -> typer.Typer:
     return _Program(
         name=name,
+        cls=listing,
         help=about,
         no_args_is_help=True,
         add_completion=False,
@@ -161,6 +177,9 @@ def _status_of(work: Callable[[], None]) -> int:
     try:
         work()
         sys.stdout.flush()
+    except RequirementError as error:
+        messages.say(str(error), "Error")
+        return 3
     except SqlnbError as error:
         messages.say(str(error), "Error")
         return 2 if isinstance(error, UsageError) else 1

@@ -1,8 +1,8 @@
 """What follows from ranking the rows by a class's log odds: areas, thresholds and lift."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from sqlglot import exp
 
@@ -11,7 +11,7 @@ from sqlnb.engines import Engine
 from sqlnb.evaluation.outcomes import Trial
 from sqlnb.evaluation.ranking import log_odds
 from sqlnb.query import nodes
-from sqlnb.query.nodes import Node, sql
+from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.steps import Steps
 from sqlnb.results import Records, as_rows
 
@@ -30,16 +30,67 @@ class Curve:
     labels: Sequence[str]
 
 
-def trace(
-    engine: Engine, trials: Sequence[Trial], classes: Sequence[str], positive: str | None
-) -> Curve:
-    log.progress.info("Ranking the rows")
-    # Of two classes, either one tells the whole curve.
-    labels = classes if len(classes) > 2 else [classes[-1] if positive is None else positive]
-    steps = Steps(*(trial.source.table for trial in trials))
-    ranked = steps.add("ranked", log_odds(engine.dialect, trials, labels))
-    query = steps.finish(nodes.template("evaluation/curve.sql", ranked=ranked))
-    return Curve(engine.scratch("curve", query), labels)
+@dataclass(frozen=True)
+class Ranked:
+    """The rows by each class's log odds, from which the curve of all or of some can be traced."""
+
+    engine: Engine
+    # A query that has the columns of `ranking.log_odds`.
+    query: Node
+    labels: Sequence[str]
+
+    @classmethod
+    def of(
+        cls,
+        engine: Engine,
+        trials: Sequence[Trial],
+        classes: Sequence[str],
+        positive: str | None,
+        parts: Sequence[str] = (),
+    ) -> Self:
+        """`parts` names the columns that `areas_by` will be given."""
+        log.progress.info("Ranking the rows")
+        # Of two classes, either one tells the whole curve.
+        labels = classes if len(classes) > 2 else [classes[-1] if positive is None else positive]
+        return cls(engine, log_odds(engine.dialect, trials, labels, parts), labels)
+
+    def kept(self, parts: Sequence[str]) -> Self:
+        """The same in a table, so that several curves need the rows to be scored only once."""
+        steps, group = Steps(self.query), nodes.refs([*parts, "label", "log_odds"])
+        sums = {
+            "probability": sql("MAX(ranked.probability)"),
+            "positives": sql("SUM(ranked.positives)"),
+            "negatives": sql("SUM(ranked.negatives)"),
+        }
+        ranked = nodes.alias(steps.add("ranked", self.query), "ranked")
+        query = steps.finish(nodes.select([*group, *nodes.named(sums)], ranked, group=group))
+        table = self.engine.scratch("ranked", query)
+        return replace(self, query=nodes.select([nodes.STAR], table))
+
+    def trace(self) -> Curve:
+        steps = Steps(self.query)
+        query = nodes.template("evaluation/curve.sql", ranked=steps.add("ranked", self.query))
+        return Curve(self.engine.scratch("curve", steps.finish(query)), self.labels)
+
+    def areas_by(self, part: str) -> dict[Any, float | None]:
+        """The `roc_auc` of each fold or group. The templates take either one as their `fold`."""
+        steps = Steps(self.query)
+        ranked = sql(
+            """SELECT :part AS fold, label, log_odds, probability, positives, negatives
+               FROM :ranked AS ranked""",
+            part=ref(part, "ranked"),
+            ranked=steps.add("ranked", self.query),
+        )
+        curve = nodes.template(
+            "evaluation/curve.sql", by_fold=True, ranked=steps.add("in_parts", ranked)
+        )
+        areas = nodes.template(
+            "evaluation/areas.sql",
+            by_fold=True,
+            curve=steps.add("curve", curve),
+            is_positive=nodes.FALSE,
+        )
+        return {row["fold"]: row["roc_auc"] for row in self.engine.run(steps.finish(areas))}
 
 
 def figures(engine: Engine, curve: Curve, positive: str | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Giving each row a fold. The folds depend only on the data and the seed."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,7 +11,7 @@ from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.evaluation.copies import check_weights, hex_digit, own_digest, weight_of
 from sqlnb.options import ValidationOptions, choice, flag, given, seed_from, whole
 from sqlnb.query import nodes
-from sqlnb.query.dialects import keys
+from sqlnb.query.dialects import Dialect, keys
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import SOURCE, Source
 from sqlnb.query.steps import Names, Steps
@@ -30,23 +31,37 @@ class Folding:
     group: str | None = None
     time: str | None = None
     row_weight: str | None = None
+    # With `time`: the text of the moment that divides the training rows from the one tested fold.
+    test_from: str | None = None
+    # With `time` and `group`: a row is tested only if its group is not among its training rows.
+    tests_new_groups: bool = False
 
     @classmethod
     def from_options(cls, options: ValidationOptions) -> Self:
         ways = [k for k in ("fold_column", "split", "group", "time") if options.get(k) is not None]
+        if ways == ["group", "time"]:
+            ways = ["time"]
         if options.get("fold_column") is not None:
             # The group or time column may still govern the inner folds of tuning.
             ways = [k for k in ("fold_column", "folds", "split") if options.get(k) is not None]
+        if (test_from := options.get("test_from")) is not None:
+            if options.get("time") is None:
+                raise UsageError("--test-from needs --time COL, the column that has the dates.")
+            deciding = ("test_from", "fold_column", "folds", "split")
+            ways = [k for k in deciding if options.get(k) is not None]
         if len(ways) > 1:
             first, second = map(flag, ways[:2])
             raise UsageError(f"Give {first} or {second}, not both: each decides the folds.")
+        count = whole("folds", given(options.get("folds"), cls.count), 2, limits.FOLDS)
         return cls(
-            whole("folds", given(options.get("folds"), cls.count), 2, limits.FOLDS),
+            count if test_from is None else 1,
             choice("split", options.get("split"), ("stratified", "contiguous")),
             seed_from(options),
             options.get("group"),
             options.get("time"),
             options.get("row_weight"),
+            None if test_from is None else str(test_from).strip(),
+            options.get("group") is not None and options.get("time") is not None,
         )
 
 
@@ -58,6 +73,15 @@ class Folded:
     column: Column
     # Each fold is trained on the earlier ones alone, so the first is never tested.
     earlier_only: bool = False
+    # If only some of a fold's rows are tested, the column that is 1 for those and 0 for the others.
+    is_tested: Column | None = None
+
+    @property
+    def tested(self) -> list[Node]:
+        """What a row must meet to be tested, besides being in a tested fold."""
+        if self.is_tested is None:
+            return []
+        return [sql(":flag = 1", flag=self.source.cell(self.is_tested.name).node)]
 
 
 def make_folds(
@@ -86,6 +110,10 @@ def make_folds(
             for each, cell in cells.items()
         )
     cells[column] = nodes.cast(nodes.case([(maker.is_labelled, placing.fold)]), column.type)
+    is_tested = None
+    if folding.tests_new_groups and folding.group is not None:
+        is_tested = replace(column, name=maker.names.new("nb_is_tested"))
+        cells[is_tested] = maker.is_in_first_fold_of(folding.group, cells[column])
     query = nodes.select(
         [nodes.alias(cell, nodes.name(each.name)) for each, cell in cells.items()],
         nodes.alias(maker.table, SOURCE),
@@ -93,7 +121,7 @@ def make_folds(
         order=list(map(nodes.ascending, [maker.position, cells[column]])) if maker.ordered else [],
     )
     table = engine.scratch_rows("folded", maker.steps.finish(query))
-    return Folded(source.copied_to(table, list(cells)), column, folding.time is not None)
+    return Folded(source.copied_to(table, list(cells)), column, folding.time is not None, is_tested)
 
 
 @dataclass(frozen=True)
@@ -137,6 +165,16 @@ class _Maker:
         if self.folding.group is not None:
             return self._by_group(self.folding.group)
         return self._stratified()
+
+    def is_in_first_fold_of(self, group: str, fold: Node) -> Node:
+        """1 if no earlier fold has a row of this row's group, and else 0."""
+        return sql(
+            """CASE WHEN :fold = MIN(CASE WHEN :weight > 0 THEN :fold END)
+                   OVER (PARTITION BY :group) THEN 1 ELSE 0 END""",
+            fold=fold,
+            weight=self.weight,
+            group=keys.comparable(self.dialect, self.source.cell(group, "--group:")),
+        )
 
     def _add(self, wish: str, value: Node) -> Node:
         name = self.names.new(f"nb_{wish}")
@@ -288,6 +326,10 @@ class _Maker:
         if cell.column.family in NUMERIC:
             self._refuse_written_dates(cell)
         moment = keys.comparable(self.dialect, cell)
+        if self.folding.test_from is not None:
+            start = _moment(self.dialect, self.folding.test_from, cell.column)
+            side = "CASE WHEN :moment < :start THEN 0 WHEN :moment >= :start THEN 1 END"
+            return _Placing(sql(side, moment=moment, start=start))
         blocks = nodes.template(
             "evaluation/time_blocks.sql",
             rows=self.table,
@@ -314,3 +356,26 @@ class _Maker:
                 "they would not be in the order of time. Convert the column to dates, or write "
                 "the year first and the month with two digits, as in 202401."
             )
+
+
+def _moment(dialect: Dialect, text: str, column: Column) -> Node:
+    """What `--test-from` names, as a constant to compare with the column."""
+    try:
+        if column.family in NUMERIC:
+            if not abs(number := float(text)) <= limits.LARGEST_NUMBER:
+                raise ValueError(text)
+            # A double would lose the last digits of a time in nanoseconds.
+            return nodes.integer(int(text)) if text.isdecimal() else dialect.double(number)
+        moment = datetime.datetime.fromisoformat(text)
+        if moment.tzinfo:
+            moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
+        key = moment.isoformat(" ").removesuffix(" 00:00:00")
+        if column.family == "date" and " " in key:
+            raise ValueError(text)
+        return keys.literal(dialect, key, column)
+    except (ValueError, OverflowError):
+        wanted = "a number" if column.family in NUMERIC else "a date such as 2024-01-31"
+        raise UsageError(
+            f"--test-from must be {wanted}, as {quoted(column.name)} is {column.type}, and not "
+            f"{quoted(text)}."
+        ) from None

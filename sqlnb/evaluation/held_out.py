@@ -159,4 +159,6 @@ def _in_folds(engine: Engine, folded: Folded, folds: Sequence[str]) -> Source:
     value, constants = keys.matcher(
         engine.dialect, folded.source.cell(folded.column.name), folded.column, folds
     )
-    return folded.source.where(sql(":fold IN (:folds)", fold=value, folds=constants))
+    return folded.source.where(
+        sql(":fold IN (:folds)", fold=value, folds=constants), *folded.tested
+    )

@@ -11,10 +11,10 @@ summaries AS (
   GROUP BY row_id
 ),
 labelled AS (
-  SELECT :row_id AS row_id, :actual AS actual, :weight AS weight
+  SELECT :row_id AS row_id, :actual AS actual, :own
   FROM :rows AS source
 )
-SELECT weight, leaders, runner_up, rest, ranked_classes.label AS label,
+SELECT :carried, leaders, runner_up, rest, ranked_classes.label AS label,
   CASE WHEN ranked_classes.class_index = labelled.actual THEN 1 ELSE 0 END AS is_actual,
   COALESCE(posteriors.margin, :absent) AS margin
 FROM labelled

@@ -10,9 +10,10 @@ from sqlnb import limits, log
 from sqlnb.engines import Engine
 from sqlnb.engines.base import Record
 from sqlnb.errors import SqlnbError, listing, nearest, plural, quoted, warn
-from sqlnb.evaluation import curves
+from sqlnb.evaluation import curves, groups
 from sqlnb.evaluation.copies import check_weights
 from sqlnb.evaluation.outcomes import CONFIDENCES, TOP_K, Trial, labelled_rows, outcomes
+from sqlnb.evaluation.recount import has_counts_of
 from sqlnb.options import EvaluateOptions, ModelOptions
 from sqlnb.query import nodes
 from sqlnb.query.nodes import Node, ref, sql
@@ -34,22 +35,38 @@ class Evaluated:
     result: Evaluation
     curve: curves.Curve
     plan: Plan
+    # The table of `outcomes`.
+    scored: exp.Table
     # The model was trained on these rows.
     is_flattered: bool
 
 
-def evaluate(model: Opened, rows: Source, options: EvaluateOptions) -> Evaluated:
+def evaluate(
+    model: Opened,
+    rows: Source,
+    options: EvaluateOptions,
+    *,
+    name: str | None = None,
+    rival_loss: str | None = None,
+) -> Evaluated:
+    """Where there are several models, `name` is what the warnings call this one."""
     engine, fitted, asked = model.engine, model.fitted, requests.plan_from(options)
     wanted = requests.decision_from(engine, fitted, options)
-    row_weight = options.get("row_weight")
-    rows = model.repeatable(rows, row_weight)
+    row_weight, by = options.get("row_weight"), groups.column_of(rows, options.get("by"))
+    rows = repeatable([model], rows, row_weight, by)
     if row_weight is not None:
         check_weights(engine, rows, row_weight)
-    trial = Trial(choose_plan(engine, fitted, asked, rows=rows.rows), rows, row_weight=row_weight)
+    plan = choose_plan(engine, fitted, asked, rows=rows.rows)
+    trial = Trial(plan, rows, row_weight=row_weight, by=by, rival_loss=rival_loss)
+    groups.refuse_too_many(engine, rows, by)
     warn_of_mismatches(engine, fitted, rows)
     scored = score(engine, [trial], wanted)
-    labelled = _check_labels(engine, scored, trial)
-    result, curve = evaluation(engine, [trial], scored, fitted.classes, wanted)
+    the_model = "The model" if name is None else f"The model {quoted(name)}"
+    labelled, all_rows, knows_all = _check_labels(engine, scored, trial, the_model)
+    parts = [] if by is None else ["row_group"]
+    ranked = curves.Ranked.of(engine, [trial], fitted.classes, wanted.positive, parts)
+    ranked = ranked.kept(parts) if parts else ranked
+    result, curve = evaluation(engine, trial, scored, ranked, fitted.classes, wanted)
     trained_with = fitted.spec.row_weight
     if row_weight is None and trained_with is not None and rows.find(trained_with):
         warn(
@@ -61,13 +78,34 @@ def evaluate(model: Opened, rows: Source, options: EvaluateOptions) -> Evaluated
         # A stored model shows that it was tuned, but not by which option.
         taken = ModelOptions(auto=bool(fitted.spec.intercepts))
         tested = sum(row["support"] > 0 for row in result.classes)
-        warn_of_baselines(vars(result), tested, wanted, taken)
-    if is_flattered := model.stored.has_learned(rows.title, labelled):
+        warn_of_baselines(vars(result), tested, wanted, taken, name)
+    is_flattered = model.stored.has_learned(rows.title, labelled) or (
+        knows_all and labelled <= model.stored.rows <= all_rows and has_counts_of(model, rows)
+    )
+    if is_flattered:
         warn(
-            f"The model was trained on {rows.title}, so these figures flatter it. Evaluate on "
+            f"{the_model} was trained on {rows.title}, so these figures flatter it. Evaluate on "
             "other rows, or use `sqlnb cv`."
         )
-    return Evaluated(result, curve, trial.plan, is_flattered)
+    return Evaluated(result, curve, trial.plan, scored, is_flattered)
+
+
+def repeatable(
+    models: Sequence[Opened], rows: Source, row_weight: str | None, by: str | None = None
+) -> Source:
+    """Labelled rows that can be read twice. Any copy has only the columns that are needed."""
+    return models[0].engine.repeatable(rows, needed(models, rows, row_weight, by))
+
+
+def needed(
+    models: Sequence[Opened], rows: Source, row_weight: str | None, by: str | None = None
+) -> list[str]:
+    """The source's names for the columns that it takes to evaluate these models."""
+    names = [rows.column(models[0].stored.spec.target.name, "The labels are needed.").name]
+    names += [name for each in models for name in each.names_in(rows, each.stored.spec.columns)]
+    for flag, name in (("--row-weight:", row_weight), ("--by:", by)):
+        names += [] if name is None else [rows.column(name, flag).name]
+    return list(dict.fromkeys(names))
 
 
 def score(
@@ -91,13 +129,14 @@ def figures(engine: Engine, scored: exp.Table, *, by_fold: bool) -> list[Record]
 
 def evaluation(
     engine: Engine,
-    trials: Sequence[Trial],
+    trial: Trial,
     scored: exp.Table,
+    ranked: curves.Ranked,
     classes: Sequence[str],
     wanted: Wanted,
 ) -> tuple[Evaluation, curves.Curve]:
-    """The metrics of all the trials' rows together."""
-    value_of = trials[0].fitted.spec.target.value_of
+    """The metrics of all the scored rows together. `trial` is any one of those that scored them."""
+    value_of = trial.fitted.spec.target.value_of
     places = {label: place for place, label in enumerate(classes)}
 
     def order(*labels: str) -> list[tuple[int, str]]:
@@ -108,7 +147,7 @@ def evaluation(
     del overall["known_rows"]
     by_class = engine.run(nodes.template("evaluation/class_metrics.sql", outcomes=scored))
     confusion = _rows_by(engine, scored, ["actual", "predicted"])
-    curve = curves.trace(engine, trials, classes, wanted.positive)
+    curve = ranked.trace()
     result = Evaluation(
         rows=rows,
         **overall,
@@ -131,20 +170,27 @@ def evaluation(
         coverage=_coverage(engine, scored, rows),
         positive=None if wanted.positive is None else value_of(wanted.positive),
         mean_cost=None if wanted.costs is None else _cost(confusion, wanted.costs) / rows,
+        groups=groups.figures(engine, trial, scored, ranked, wanted.positive),
     )
     return result, curve
 
 
 def warn_of_baselines(
-    result: Mapping[str, float], classes: int, wanted: Wanted, taken: ModelOptions
+    result: Mapping[str, float],
+    classes: int,
+    wanted: Wanted,
+    taken: ModelOptions,
+    model: str | None = None,
 ) -> None:
     """`taken` has the options that the model was trained with, which are not advised again."""
     untried = [] if taken.get("auto") else ["--auto"]
     other_columns = ", or ".join(["Try other columns", *untried]) + "."
 
+    the = "The" if model is None else f"For the model {quoted(model)}, the"
+
     def warn_of(name: str, advice: str) -> None:
         warn(
-            f"The {name} of {result[name]:.4f} is no better than its baseline of "
+            f"{the} {name} of {result[name]:.4f} is no better than its baseline of "
             f"{result[f'baseline_{name}']:.4f}, which the prior alone gives. {advice}"
         )
 
@@ -164,8 +210,10 @@ def warn_of_baselines(
         warn_of("log_loss", other_columns if is_calibrated else too_sure)
 
 
-def _check_labels(engine: Engine, scored: exp.Table, trial: Trial) -> int:
-    """The number of rows that were scored, whatever their weights."""
+def _check_labels(
+    engine: Engine, scored: exp.Table, trial: Trial, the_model: str
+) -> tuple[int, int, bool]:
+    """The numbers of scored rows and of all rows, unweighted, and whether each label is known."""
     target, classes = trial.fitted.spec.target, trial.fitted.classes
     totals = sql("SELECT SUM(row_count) AS labelled, SUM(known) AS known FROM :t", t=scored)
     labelled, known = (as_rows(n or 0) for n in engine.run(totals)[0].values())
@@ -187,16 +235,18 @@ def _check_labels(engine: Engine, scored: exp.Table, trial: Trial) -> int:
             f"with --relabel, such as --relabel {quoted(unknown[0] + '=' + guess)}."
         )
         if not known:
-            raise SqlnbError(f"The model knows none of the labels in {title}. {spellings}")
+            raise SqlnbError(f"{the_model} knows none of the labels in {title}. {spellings}")
         warn(
-            f"The model doesn't know the label of {plural(labelled - known, 'row')}, which count "
+            f"{the_model} doesn't know the label of {plural(labelled - known, 'row')}, which count "
             f"as wrong. {spellings}"
         )
     if tested < all_rows:
         warn(
             f"Left out {plural(all_rows - tested, 'row')} with no label. Give them one to use them."
         )
-    return tested
+    if trial.row_weight is not None:
+        all_rows = engine.count(trial.source.table)
+    return tested, all_rows, not unknown
 
 
 def _rows_by(

@@ -31,6 +31,10 @@ class Trial:
     first_fold: int = 1
     # The column that says how many rows each tested row stands for.
     row_weight: str | None = None
+    # The column whose values divide the rows into groups, each with figures of its own.
+    by: str | None = None
+    # The column that has each row's loss under another model, to set this one's against.
+    rival_loss: str | None = None
 
     @property
     def fitted(self) -> Fitted:
@@ -38,6 +42,12 @@ class Trial:
 
     def weight(self, dialect: Dialect) -> Node:
         return weight_of(dialect, self.source, self.row_weight)
+
+    def group(self, dialect: Dialect) -> Node:
+        """The key of the row's group, after a mark. It is empty for NULL, so it can be joined."""
+        assert self.by is not None
+        shown = keys.shown(dialect, self.source.cell(self.by))
+        return dialect.exact(sql("COALESCE('=' || :key, '')", key=shown))
 
     def possible(self, wanted: Wanted) -> Wanted:
         """A fold's training rows may lack a class, which its model then never predicts."""
@@ -53,7 +63,12 @@ class Trial:
 
 
 def outcomes(dialect: Dialect, trials: Sequence[Trial], wanted: Wanted, *, detailed: bool) -> Node:
-    """Rows and losses by `fold`, `actual` and `predicted`; if `detailed`, by `place` and `band`."""
+    """Rows and losses by `fold`, `actual` and `predicted`; if `detailed`, by `place` and `band`.
+
+    With `Trial.by`, they are also by `row_group`, and have the sum of the positive class's
+    `scores`. With `Trial.rival_loss`, they have the number of `pairs` of losses, and the sums of
+    their `differences` and of those `squares`.
+    """
     return stacked(trials, [_outcomes(dialect, t, t.possible(wanted), detailed) for t in trials])
 
 
@@ -74,10 +89,31 @@ def labelled_rows(dialect: Dialect, trial: Trial) -> ScoredRows:
     return ScoredRows(dialect, trial.plan, trial.source.where(*usable), with_actual=True)
 
 
+def loss_of(dialect: Dialect, p: Node) -> Node:
+    """A row's log loss, from the posterior of its own class. It is NULL where that is NULL."""
+    return sql(
+        "-LN(CASE WHEN :p < :least THEN :least WHEN :p > 1 - :least THEN 1 - :least ELSE :p END)",
+        p=p,
+        least=dialect.double(sys.float_info.epsilon),
+    )
+
+
 def _outcomes(dialect: Dialect, trial: Trial, wanted: Wanted, detailed: bool) -> Node:
     rows, label = labelled_rows(dialect, trial), trial.source.cell(trial.fitted.spec.target.name)
-    answers = answer(rows, replace(wanted, actual=True, evidence=detailed))
-    details = {}
+    scored_classes = [] if trial.by is None or wanted.positive is None else [wanted.positive]
+    answers = answer(
+        rows, replace(wanted, actual=True, evidence=detailed, probabilities=scored_classes)
+    )
+    loss, details, inputs, summed = loss_of(dialect, ref("p")), {}, {}, {}
+    if trial.by is not None:
+        details["row_group"] = trial.group(dialect)
+        inputs["score"] = next(iter(answers.probabilities.values()), dialect.double(0))
+        summed["scores"] = ref("score")
+    if trial.rival_loss is not None:
+        inputs["rival_loss"] = trial.source.cell(trial.rival_loss).node
+        difference = sql(":loss - rival_loss", loss=loss)
+        summed["pairs"] = sql("CASE WHEN p + rival_loss IS NOT NULL THEN 1 END")
+        summed |= {"differences": difference, "squares": sql(":x * :x", x=difference)}
     if detailed:
         details["place"] = sql(
             "CASE WHEN :rank <= :most THEN :rank ELSE 0 END",
@@ -101,6 +137,7 @@ def _outcomes(dialect: Dialect, trial: Trial, wanted: Wanted, detailed: bool) ->
         "p": answers.actual_probability,
         "weight": trial.weight(dialect),
         **details,
+        **inputs,
     }
     scored = nodes.select(nodes.named(columns), answers.table, joins=answers.joins)
     stored = keys.TEXT if label.column.family == "text" else label.column
@@ -109,8 +146,9 @@ def _outcomes(dialect: Dialect, trial: Trial, wanted: Wanted, detailed: bool) ->
         "evaluation/outcomes.sql",
         scored=rows.to_aggregate(scored),
         details=nodes.refs(details),
-        shown_details=[nodes.alias(ref(name, "counted"), name) for name in details],
-        least=dialect.double(sys.float_info.epsilon),
+        shown_details=[nodes.alias(ref(name, "counted"), name) for name in (*details, *summed)],
+        sums=nodes.named({name: sql("SUM(weight * :x)", x=x) for name, x in summed.items()}),
+        loss=loss,
         fold_number=ref("fold_index", "chosen") if rows.fold else nodes.integer(trial.first_fold),
         # A label that can't be of the model's type is still shown, as an unknown one.
         actual=sql(

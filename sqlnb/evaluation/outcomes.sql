@@ -3,8 +3,7 @@ WITH
 counted AS (
   SELECT fold, label_value, choice, :details, SUM(weight) AS row_count,
     SUM(CASE WHEN p IS NULL THEN 0 ELSE weight END) AS known,
-    SUM(-weight * LN(CASE WHEN p < :least THEN :least WHEN p > 1 - :least THEN 1 - :least ELSE p END))
-      AS loss
+    SUM(weight * :loss) AS loss, :sums
   FROM :scored AS scored
   GROUP BY fold, label_value, choice, :details
 ),

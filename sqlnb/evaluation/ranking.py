@@ -5,7 +5,7 @@ the row: `leaders` classes have the best score, `runner_up` is the next margin, 
 sum of the other classes' odds against that one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlnb.evaluation.outcomes import Trial, labelled_rows, stacked
 from sqlnb.query import nodes
@@ -19,20 +19,29 @@ from sqlnb.scoring.wide.row import ABSENT
 from sqlnb.scoring.wide.scores import first_row, scores_of
 
 
-def log_odds(dialect: Dialect, trials: Sequence[Trial], labels: Sequence[str]) -> Node:
-    """`label`, `is_actual`, `weight`, `log_odds` and `probability`, for each of these classes.
+def log_odds(
+    dialect: Dialect, trials: Sequence[Trial], labels: Sequence[str], parts: Sequence[str]
+) -> Node:
+    """For each row and each of these classes: the `label`, its `log_odds` and its `probability`.
 
-    Rows of a class that their model doesn't know are left out.
+    The row's weight is under `positives` if that is its class, and else under `negatives`. `parts`
+    may ask for its `fold` and its `row_group`. Rows of a class that their model doesn't know are
+    left out.
     """
-    return stacked(trials, [_log_odds(dialect, trial, labels) for trial in trials])
+    return stacked(trials, [_log_odds(dialect, trial, labels, parts) for trial in trials])
 
 
-def _log_odds(dialect: Dialect, trial: Trial, labels: Sequence[str]) -> Node:
-    rows = labelled_rows(dialect, trial)
+def _log_odds(dialect: Dialect, trial: Trial, labels: Sequence[str], parts: Sequence[str]) -> Node:
+    rows, own = labelled_rows(dialect, trial), {"weight": trial.weight(dialect)}
+    if "fold" in parts:
+        own["fold"] = rows.fold_place(rows.fold) if rows.fold else nodes.integer(trial.first_fold)
+    if "row_group" in parts:
+        own["row_group"] = trial.group(dialect)
     margins = _by_columns if trial.plan.is_wide else _by_rows
     query = nodes.template(
         "evaluation/log_odds.sql",
-        margins=rows.steps.add("class_margins", margins(rows, trial.weight(dialect), labels)),
+        margins=rows.steps.add("class_margins", margins(rows, own, labels)),
+        parts=nodes.refs(parts),
         own_odds=dialect.exponential(ref("margin")),
         runner_up_odds=dialect.exponential(ref("runner_up")),
         rounded=dialect.nearest_whole(sql("log_odds * :x", x=dialect.double(round(1 / TIE)))),
@@ -41,7 +50,7 @@ def _log_odds(dialect: Dialect, trial: Trial, labels: Sequence[str]) -> Node:
     return rows.steps.finish(query)
 
 
-def _by_rows(rows: ScoredRows, weight: Node, labels: Sequence[str]) -> Node:
+def _by_rows(rows: ScoredRows, own: Mapping[str, Node], labels: Sequence[str]) -> Node:
     """The long plan has a row for each class, so its query stays small however many there are."""
     dialect, steps = rows.dialect, rows.steps
     posteriors = Posteriors(rows, long.all_terms(rows), Wanted()).table
@@ -55,14 +64,15 @@ def _by_rows(rows: ScoredRows, weight: Node, labels: Sequence[str]) -> Node:
         rows=rows.identified[0],
         row_id=rows.identified[1],
         actual=rows.actual,
-        weight=weight,
+        own=nodes.named(own),
+        carried=nodes.refs(own),
         labels=steps.add("ranked_classes", dialect.rows(["label", "class_index"], listed)),
         odds=dialect.exponential(sql("margin - runner_up")),
         absent=dialect.double(ABSENT),
     )
 
 
-def _by_columns(rows: ScoredRows, weight: Node, labels: Sequence[str]) -> Node:
+def _by_columns(rows: ScoredRows, own: Mapping[str, Node], labels: Sequence[str]) -> Node:
     dialect, absent = rows.dialect, rows.dialect.double(ABSENT)
     scores = scores_of(first_row(rows, alone=False), Wanted())
     row = scores.row
@@ -79,7 +89,7 @@ def _by_columns(rows: ScoredRows, weight: Node, labels: Sequence[str]) -> Node:
     odds = [dialect.exponential(sql(":m - :next", m=m, next=runner_up.ref)) for m in margins]
     none, one = nodes.integer(0), nodes.integer(1)
     columns = {
-        "weight": weight,
+        **own,
         "leaders": nodes.total([if_behind(m, none, one) for m in margins]),
         "runner_up": runner_up.ref,
         "rest": nodes.total([if_behind(m, x, none) for m, x in zip(margins, odds, strict=True)]),

@@ -2,16 +2,22 @@
 
 import contextlib
 import statistics
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlnb import log
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError, UsageError, plural, quoted, warn
-from sqlnb.evaluation import held_out, leaks, metrics
+from sqlnb.evaluation import groups, held_out, leaks, metrics
+from sqlnb.evaluation.curves import Curve, Ranked
 from sqlnb.evaluation.folds import Folded, Folding, make_folds
+from sqlnb.evaluation.gates import Gate
 from sqlnb.evaluation.held_out import HeldOut
 from sqlnb.evaluation.outcomes import Trial, labelled_rows
+from sqlnb.evaluation.periods import periods_of
+from sqlnb.kinds import ranged
+from sqlnb.kinds.fitted import Fitted
 from sqlnb.options import ValidationOptions, flag
 from sqlnb.query import nodes
 from sqlnb.query.dialects import keys
@@ -25,15 +31,37 @@ from sqlnb.scoring.choice import choose_plan
 from sqlnb.scoring.plan import Plan
 from sqlnb.scoring.predict import kept_columns, predict_query, refuse_clashes
 from sqlnb.sources import Expected, open_source
-from sqlnb.store import Change, Store
+from sqlnb.store import Change, Store, Stored
 from sqlnb.store.delivery import Delivery
-from sqlnb.store.opened import fitted_from
+from sqlnb.store.opened import Opened, fitted_from
 from sqlnb.training import pipeline
 from sqlnb.training.columns import Roles, assign_roles, plain_design
 from sqlnb.training.counting import CLASSES, Design
 from sqlnb.training.pipeline import Built, Counted, Running
 from sqlnb.training.train import Tuning, save
 from sqlnb.training.warnings import warn_of_classes, warn_of_columns
+
+# Ranking costs more than all the rest of a large validation. So with more scores to rank than this,
+# the folds get their `roc_auc` only if the predictions are also evaluated together.
+_FEW_SCORES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Validated:
+    """What the report is made from."""
+
+    result: CrossValidation
+    curve: Curve
+    # The model of all the rows or, under --test-from, of the earlier ones. It is not stored.
+    model: Opened
+    rows: Source
+    folding: Folding
+    by: str | None
+    # Under --test-from, the rows that were tested.
+    later: Source | None
+
+
+Reporter = Callable[[Validated], None]
 
 
 def cross_validate(
@@ -44,7 +72,10 @@ def cross_validate(
     tuning: Tuning,
     delivery: Delivery,
     save_best: str | None,
+    gate: Gate,
+    report: Reporter | None,
 ) -> CrossValidation:
+    """The caller raises what `gate` finds. Here it only keeps a failing model from being stored."""
     engine, folding, asked = (
         store.engine,
         Folding.from_options(options),
@@ -57,25 +88,49 @@ def cross_validate(
     if save_best is not None:
         store.check_name(save_best)
     rows = open_source(engine, source, options, Expected(target))
+    by = groups.column_of(rows, options.get("by"))
+    if by is not None and rows.find(by) is rows.find(folding.row_weight or ""):
+        raise UsageError("--by can't be the --row-weight, which the folds share among them.")
     if folding.row_weight is not None or folding.time is not None:
         # These are checked before the folds are made, so the rows are read more than once.
         rows = engine.repeatable(rows)
     output = None if delivery.into is None else _output(rows, options)
-    folded, roles = _folded(engine, rows, target, folding, options, output)
+    folded, roles = _folded(engine, rows, target, folding, options, output, by)
+    groups.refuse_too_many(engine, folded.source, by)
+    periods = periods_of(engine, folded, folding)
     # Splitting weighted rows among the folds repeats their values, which must not decide the kinds.
-    design = plain_design(engine, rows if folding.row_weight else folded.source, roles, options)
-    design = replace(design, source=folded.source)
+    seen = rows if folding.row_weight else folded.source
+    if folding.test_from is not None:
+        seen = held_out.training_rows(engine, folded, "1")
+    design = replace(plain_design(engine, seen, roles, options), source=folded.source)
     models = _held_out(engine, folded, design, roles, folding, options, tuning)
     trials = [
-        replace(trial, plan=choose_plan(engine, trial.fitted, asked, rows=trial.source.rows))
+        replace(trial, by=by, plan=choose_plan(engine, trial.fitted, asked, rows=trial.source.rows))
         for trial in models.trials
     ]
     models = replace(models, trials=trials)
     # Under --time, a class of the last block is in no fold's model, and may still be asked for.
     classes = list(dict.fromkeys([*_learned_classes(models), *models.counted.classes]))
     wanted = requests.decision_from(engine, replace(trials[0].fitted, classes=classes), options)
-    _warn_of_leaks(engine, folded, design, roles, folding, options, models)
-    result = _validate(engine, folded, models, wanted, options)
+    # The report describes the model of all the rows, so then its tables must stay.
+    with contextlib.nullcontext() if report else engine.passing():
+        whole = models.whole()
+        warn_of_columns(engine, whole, held_out.in_any_fold(engine, folded))
+    _warn_of_leaks(engine, folded, design, roles, folding, options)
+    judged = wanted
+    if report and wanted.positive is None and len(learned := _learned_classes(models)) == 2:
+        sizes = pipeline.class_sizes(engine, design.spec, models.counted)
+        judged = replace(wanted, positive=min(learned[::-1], key=lambda label: sizes[label]))
+    asks_for_detail = [options.get("detail"), by, folding.test_from, report, gate.needs_pooling]
+    pooled = any(asks_for_detail) or wanted != Wanted()
+    result, curve = _validate(engine, folded, models, judged, options, periods, pooled)
+    if report and curve:
+        stored = _unsaved(store, models, folded, whole, folding)
+        later = None if folding.test_from is None else trials[0].source
+        report(Validated(result, curve, stored, rows, folding, by, later))
+    if save_best is not None and gate.shortfalls(result):
+        log.notes.info("Did not store the model %s.", quoted(save_best))
+        save_best = None
 
     with engine.transaction() if output or save_best else contextlib.nullcontext():
         if output is not None:
@@ -110,11 +165,12 @@ def _folded(
     folding: Folding,
     options: ValidationOptions,
     output: Output | None,
+    by: str | None,
 ) -> tuple[Folded, Roles]:
     name = options.get("fold_column")
     fold = None if name is None else rows.column(name, "--fold-column:")
     roles = assign_roles(rows, target, options, fold)
-    needed = [*roles.needed, *((output.keep or ()) if output else ())]
+    needed = [*roles.needed, *((output.keep or ()) if output else ()), *filter(None, [by])]
     needed += [column.name for column in rows.columns if leaks.is_named_as_id(column)]
     if fold is None:
         return make_folds(engine, rows, roles.target, folding, needed), roles
@@ -155,11 +211,8 @@ def _warn_of_leaks(
     roles: Roles,
     folding: Folding,
     options: ValidationOptions,
-    models: HeldOut,
 ) -> None:
-    """Whatever could make the figures too good, and what `train` says of the columns."""
-    with engine.passing():
-        warn_of_columns(engine, models.whole(), held_out.in_any_fold(engine, folded))
+    """Whatever could make the figures too good."""
     if folding.group is not None or folding.time is not None:
         return
     chosen = next((flag(k) for k in ("fold_column", "split") if options.get(k) is not None), None)
@@ -176,7 +229,7 @@ def _learned_classes(models: HeldOut) -> list[str]:
 def _check_made_folds(engine: Engine, folding: Folding, classes: Counted) -> None:
     made = len(classes.folds) - (folding.time is not None)
     if made < folding.count:
-        what = "groups" if folding.group else "different times" if folding.time else "rows"
+        what = "different times" if folding.time else "groups" if folding.group else "rows"
         raise SqlnbError(
             f"There are too few {what} for {folding.count} folds: only {made} would have rows. "
             "Give fewer --folds."
@@ -193,9 +246,15 @@ def _check_made_folds(engine: Engine, folding: Folding, classes: Counted) -> Non
 
 
 def _validate(
-    engine: Engine, folded: Folded, models: HeldOut, wanted: Wanted, options: ValidationOptions
-) -> CrossValidation:
-    pooled = bool(options.get("detail")) or wanted != Wanted()
+    engine: Engine,
+    folded: Folded,
+    models: HeldOut,
+    wanted: Wanted,
+    options: ValidationOptions,
+    periods: Mapping[int, Mapping[str, Any]],
+    pooled: bool,
+) -> tuple[CrossValidation, Curve | None]:
+    """If `pooled`, the predictions are also evaluated all together, which gives the curve."""
     scored = metrics.score(engine, models.trials, wanted, detailed=pooled)
     figures = metrics.figures(engine, scored, by_fold=True)
     if unknown := sum(row["all_rows"] - row["known_rows"] for row in figures):
@@ -204,11 +263,23 @@ def _validate(
             "them, so they count as wrong. Add rows of the rarest classes, or join them with "
             "--relabel."
         )
+    positive = [] if wanted.positive is None else [wanted.positive]
+    classes = list(dict.fromkeys([*_learned_classes(models), *positive]))
+    parts = ["fold"] if models.trials[0].by is None else ["fold", "row_group"]
+    ranked, areas = None, {}
+    if pooled or models.counted.rows * (len(classes) if classes[2:] else 1) <= _FEW_SCORES:
+        ranked = Ranked.of(engine, models.trials, classes, wanted.positive, parts)
+        ranked = ranked.kept(parts) if pooled else ranked
+        areas = ranked.areas_by("fold")
+    else:
+        log.notes.info("With so many rows and classes, the folds' roc_auc needs --detail.")
     folds = Records(
         {
             "fold": folded.column.value_of(models.folds[row["fold"] - 1]),
             "rows": as_rows(row["all_rows"]),
             **{name: row[name] for name in ("accuracy", "macro_f1", "log_loss")},
+            "roc_auc": areas.get(row["fold"]),
+            **periods.get(row["fold"], {}),
         }
         for row in figures
     )
@@ -232,12 +303,10 @@ def _validate(
         best_accuracy=best["accuracy"],
         folds=folds,
     )
-    if not pooled:
-        return result
-    positive = [] if wanted.positive is None else [wanted.positive]
-    classes = list(dict.fromkeys([*_learned_classes(models), *positive]))
-    whole, _ = metrics.evaluation(engine, models.trials, scored, classes, wanted)
-    return replace(result, pooled=whole)
+    if not pooled or ranked is None:
+        return result, None
+    whole, curve = metrics.evaluation(engine, models.trials[0], scored, ranked, classes, wanted)
+    return replace(result, pooled=replace(whole, groups=None), groups=whole.groups), curve
 
 
 def _predictions(
@@ -277,14 +346,33 @@ def _save_best(
     store: Store, name: str, models: HeldOut, result: CrossValidation, folded: Folded
 ) -> None:
     index = [row["fold"] for row in result.folds].index(result.best_fold)
-    fitted = held_out.model_of(store.engine, models, index)
-    if len(fitted_from(store.engine, fitted.spec, fitted.tables).classes) < 2:
+    fitted, change = _model_of_fold(store.engine, models, folded, index)
+    if len(fitted.classes) < 2:
         raise SqlnbError(
             "The best fold's model has only one class, so it was not stored. Use `sqlnb train`."
         )
-    trained = held_out.training_rows(store.engine, folded, models.folds[index])
-    trial = Trial(Plan(fitted), trained, row_weight=fitted.spec.row_weight)
-    rows = store.engine.count(labelled_rows(store.engine.dialect, trial).source.table)
-    source = f"{folded.source.title}, for fold {models.folds[index]}"
-    save(store, name, fitted.spec, fitted.tables, Change("train", rows, source))
+    save(store, name, ranged.with_cuts(fitted.spec, []), fitted.tables, change)
     log.notes.info("Stored the model of fold %s as %s.", models.folds[index], quoted(name))
+
+
+def _model_of_fold(
+    engine: Engine, models: HeldOut, folded: Folded, index: int
+) -> tuple[Fitted, Change]:
+    fitted = held_out.model_of(engine, models, index)
+    trained = held_out.training_rows(engine, folded, models.folds[index])
+    trial = Trial(Plan(fitted), trained, row_weight=fitted.spec.row_weight)
+    rows = engine.count(labelled_rows(engine.dialect, trial).source.table)
+    source = f"{folded.source.title}, for fold {models.folds[index]}"
+    return fitted_from(engine, fitted.spec, fitted.tables), Change("train", rows, source)
+
+
+def _unsaved(
+    store: Store, models: HeldOut, folded: Folded, whole: Built, folding: Folding
+) -> Opened:
+    """The model that the report describes."""
+    if folding.test_from is None:
+        fitted = fitted_from(store.engine, whole.spec, whole.tables)
+        change = Change("train", whole.counted.rows, folded.source.title)
+    else:
+        fitted, change = _model_of_fold(store.engine, models, folded, 0)
+    return Opened(store, Stored("", ranged.with_cuts(fitted.spec, []), (change,)), fitted)

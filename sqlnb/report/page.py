@@ -1,13 +1,20 @@
 """`report`: gathering each section, and filling in `layout/page.html`."""
 
+import contextlib
 import functools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
 
 from sqlnb import log
-from sqlnb.errors import plural, quoted, warn
-from sqlnb.evaluation.metrics import evaluate
+from sqlnb.engines import Engine
+from sqlnb.errors import SqlnbError, UsageError, plural, quoted, warn
+from sqlnb.evaluation.groups import ENOUGH_ROWS
+from sqlnb.evaluation.metrics import evaluate, repeatable
+from sqlnb.evaluation.validation import Reporter, Validated
 from sqlnb.insight.drift import drift
 from sqlnb.kinds.moments import DEVIATION, MEAN
 from sqlnb.options import EvaluateOptions, max_psi_from
@@ -22,11 +29,57 @@ from sqlnb.sources import outputs
 from sqlnb.store.opened import Opened
 
 
+def path_from(output: str | os.PathLike[str]) -> Path:
+    path = Path(output)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"The report is a web page: end {quoted(str(path))} in .html.")
+    return path
+
+
 def write(model: Opened, source: object, path: Path, options: EvaluateOptions) -> None:
-    outputs.refuse_overwrite(path, outputs.files_read(model.engine, [source, options.get("costs")]))
-    with outputs.whole_file(path) as partial:
+    with _whole_page(model.engine, path, [source, options.get("costs")]) as partial:
         partial.write_text(_page(model, source, options), encoding="utf-8")
+
+
+@contextlib.contextmanager
+def reporter(engine: Engine, path: Path, inputs: Sequence[object]) -> Iterator[Reporter]:
+    """What `cv` hands its findings to. A path that can't be written is refused before its work."""
+    with _whole_page(engine, path, inputs) as partial:
+
+        def report(found: Validated) -> None:
+            partial.write_text(_page_of_folds(found), encoding="utf-8")
+
+        yield report
+
+
+@contextlib.contextmanager
+def _whole_page(engine: Engine, path: Path, inputs: Sequence[object]) -> Iterator[Path]:
+    outputs.refuse_overwrite(path, outputs.files_read(engine, inputs))
+    with outputs.whole_file(path) as partial:
+        yield partial
     log.notes.info("Wrote the report to %s.", quoted(str(path)))
+
+
+def _page_of_folds(found: Validated) -> str:
+    model, pooled = found.model, found.result.pooled
+    assert pooled is not None
+    if len(model.fitted.classes) < 2:
+        raise SqlnbError(
+            "The rows before --test-from have only one class, so there is no model to report on. "
+            "Give a later date."
+        )
+    is_known = pooled.positive in map(model.stored.spec.target.value_of, model.fitted.classes)
+    learned = ModelSection.of(model, pooled.positive if is_known else None)
+    performance = Performance.of(
+        model.engine,
+        replace(pooled, groups=found.result.groups),
+        found.curve,
+        model.stored.spec.target,
+        learned.palette,
+        is_flattered=False,
+    )
+    moved = None if found.later is None else drift(model, found.later, max_psi_from(None))
+    return _render(learned, found.rows.title, performance, moved, found.by, found)
 
 
 def _page(model: Opened, source: object, options: EvaluateOptions) -> str:
@@ -36,7 +89,7 @@ def _page(model: Opened, source: object, options: EvaluateOptions) -> str:
     if rows is None:
         return _render(learned)
     if rows.find(target.name):
-        rows = model.repeatable(rows, options.get("row_weight"))
+        rows = repeatable([model], rows, options.get("row_weight"), options.get("by"))
     if not has_labels(engine, rows, target):
         _note_lack_of_labels(model, rows, options)
         return _render(learned, rows.title, drift=drift(model, rows, max_psi))
@@ -49,15 +102,19 @@ def _page(model: Opened, source: object, options: EvaluateOptions) -> str:
     performance = Performance.of(
         engine, found.result, found.curve, target, learned.palette, is_flattered=found.is_flattered
     )
-    return _render(learned, rows.title, performance, drift(model, rows, max_psi, found.plan))
+    moved = drift(model, rows, max_psi, found.plan)
+    return _render(learned, rows.title, performance, moved, options.get("by"))
 
 
 def _note_lack_of_labels(model: Opened, rows: Source, options: EvaluateOptions) -> None:
     lack = f"There are no labels in {quoted(model.stored.spec.target.name)} of {rows.title}"
-    if requests.decision_from(model.engine, model.fitted, options) == Wanted():
+    if (
+        requests.decision_from(model.engine, model.fitted, options) == Wanted()
+        and options.get("by") is None
+    ):
         log.notes.info("%s, so the report has drift and no metrics.", lack)
     else:
-        warn(f"{lack}, so --positive, --threshold and --costs change nothing in the report.")
+        warn(f"{lack}, so --positive, --threshold, --costs and --by change nothing in the report.")
 
 
 def _render(
@@ -65,14 +122,18 @@ def _render(
     source: str | None = None,
     performance: Performance | None = None,
     drift: Drift | None = None,
+    by: str | None = None,
+    validated: Validated | None = None,
 ) -> str:
-    """`source` is the title of the rows that the last two are about."""
+    """`source` is the title of the rows that the performance and the drift are about."""
     return _layout().render(
         learned=learned,
         model=learned.description,
         source=source and wording.without_folders(source),
         performance=performance,
         drift=drift,
+        by=by,
+        validated=validated,
     )
 
 
@@ -90,5 +151,9 @@ def _layout() -> jinja2.Template:
         each.__name__: each
         for each in (*spellings, wording.clipped, wording.without_folders, plural)
     }
-    environment.globals |= {"MOMENTS": (MEAN, DEVIATION), "shading": confusion}
+    environment.globals |= {
+        "MOMENTS": (MEAN, DEVIATION),
+        "ENOUGH_ROWS": ENOUGH_ROWS,
+        "shading": confusion,
+    }
     return environment.get_template("page.html")

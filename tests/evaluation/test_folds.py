@@ -110,7 +110,7 @@ def test_rows_with_no_label_or_fold_are_left_out(examples):
         ({"group": "safety"}, "too few groups"),
         ({"time": "safety"}, "dates or numbers"),
         ({"fold_column": "doors", "folds": 3}, "not both"),
-        ({"group": "doors", "time": "doors"}, "not both"),
+        ({"group": "doors", "split": "contiguous"}, "not both"),
         ({"keep": "doors"}, "--into"),
     ],
 )
@@ -133,7 +133,14 @@ def test_a_file_needs_no_database_and_the_mean_comes_first(terminal, tmp_path):
         "baseline_accuracy",
         "pooled",
     }
-    assert list(found["folds"][0]) == ["fold", "rows", "accuracy", "macro_f1", "log_loss"]
+    assert list(found["folds"][0]) == [
+        "fold",
+        "rows",
+        "accuracy",
+        "macro_f1",
+        "log_loss",
+        "roc_auc",
+    ]
     assert found["pooled"]["rows"] == 600
 
 

@@ -15,26 +15,21 @@ class CommandGroup(NamedTuple):
     commands: Sequence[Command]
 
 
-# The module that holds each command, in the order in which `--help` lists them.
-MODULES = {
-    "load": "catalog",
-    "train": "train",
-    "predict": "predict",
-    "evaluate": "evaluate",
-    "cv": "evaluate",
-    "show": "show",
-    "explain": "explain",
-    "scorecard": "scorecard",
-    "drift": "drift",
-    "report": "show",
-    "update": "train",
-    "forget": "train",
-    "merge": "train",
-    "models": "catalog",
-    "copy": "catalog",
-    "drop": "catalog",
-    "export": "export",
+# The commands as `--help` lists them, under the job that they do, each with its module.
+JOBS = {
+    "Start here": {"train": "train", "predict": "predict", "evaluate": "evaluate"},
+    "Judge a model": {
+        "cv": "evaluate",
+        "compare": "evaluate",
+        "report": "evaluate",
+        "drift": "drift",
+    },
+    "Understand a model": {"show": "show", "explain": "explain", "scorecard": "scorecard"},
+    "Change what a model has learned": {"update": "train", "forget": "train", "merge": "train"},
+    "Keep models": {"models": "catalog", "copy": "catalog", "drop": "catalog"},
+    "Bring rows in, and take SQL out": {"load": "catalog", "export": "export"},
 }
+MODULES = {name: module for job in JOBS.values() for name, module in job.items()}
 
 
 def named(name: str) -> Command | CommandGroup:

@@ -1,6 +1,9 @@
-"""`evaluate` and `cv`, which measure how good a model's predictions are."""
+"""`evaluate`, `cv`, `compare` and `report`, which measure how good a model's predictions are."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+import typer
 
 import sqlnb
 from sqlnb.cli import drawing
@@ -21,13 +24,27 @@ from sqlnb.cli.options import (
 )
 from sqlnb.cli.output import print_result
 from sqlnb.engines.connecting import Access
-from sqlnb.errors import plural
+from sqlnb.errors import plural, quoted
 from sqlnb.options import label_text
-from sqlnb.results import CrossValidation, Evaluation, as_rows, figures
+from sqlnb.results import (
+    Comparison,
+    CrossValidation,
+    Evaluation,
+    Records,
+    RequirementError,
+    as_rows,
+    figures,
+)
 
 _CLASSES_IN_A_MATRIX = 10
+_GROUPS = 60
+_R = TypeVar("_R")
 
 RowWeight = Annotated[str | None, option("COL", "Count each row this many times.")]
+By = Annotated[str | None, option("COL", "Add the figures for each value of this column.")]
+Require = Annotated[
+    list[str] | None, option("TEST", "Exit with status 3 unless this holds: 'roc_auc>=0.8'.")
+]
 
 
 def evaluate(
@@ -36,19 +53,27 @@ def evaluate(
     database: Database,
     model: ModelToRead = None,
     row_weight: RowWeight = None,
+    by: By = None,
+    require: Require = None,
     output_format: FormatOption = None,
 ) -> None:
     """Compare a model's predictions with the rows' labels.
 
-    Example:
+    Examples:
       sqlnb evaluate --table cars_test
+      sqlnb evaluate --table cars_test --by doors --require 'accuracy>=0.8'
     """
-    source = rows.source()
+    source, keywords = rows.source(), rows.keywords() | decision.keywords()
     with database.model(model) as opened:
-        result = opened.evaluate(
-            source, row_weight=row_weight, **rows.keywords(), **decision.keywords()
+        result, unmet = _gated(
+            lambda: opened.evaluate(
+                source, row_weight=row_weight, by=by, require=require, **keywords
+            )
         )
-    print_result(result, output_format, [figures(result)], lambda: _draw_evaluation(result))
+    as_csv = result.groups or [figures(result)]
+    print_result(result, output_format, as_csv, lambda: _draw_evaluation(result, by))
+    if unmet:
+        raise unmet
 
 
 def cv(
@@ -61,6 +86,14 @@ def cv(
     fold_column: Annotated[str | None, option("COL", "Take the folds from this column.")] = None,
     folds: Annotated[int | None, option("K", "How many folds to make. Default: 5.")] = None,
     split: Annotated[str | None, option("HOW", "stratified (the default) or contiguous.")] = None,
+    test_from: Annotated[
+        str | None, option("DATE", "With --time: train on the rows before this, test on the rest.")
+    ] = None,
+    by: By = None,
+    require: Require = None,
+    report: Annotated[
+        str | None, option("FILE", "Write the .html report of the out-of-fold predictions.")
+    ] = None,
     detail: Annotated[bool, switch("--detail", "Evaluate all the predictions together.")] = False,
     save_best: Annotated[str | None, option("NAME", "Store the best fold's model.")] = None,
     keep: Keep = None,
@@ -70,8 +103,9 @@ def cv(
 ) -> None:
     """Estimate a model's accuracy by cross-validation.
 
-    Example:
+    Examples:
       sqlnb cv --table cars_train --target class --folds 5
+      sqlnb cv --table loans --target status --time issued --test-from 2024-01-01
     """
     source, keywords = rows.source(), rows.keywords() | modelling.keywords() | decision.keywords()
     reads_tables = rows.file is None or isinstance(keywords.get("costs"), str)
@@ -79,26 +113,148 @@ def cv(
     if save_best is not None or destination.into is not None:
         access = "write" if rows.table else "create"
     with database.connected(access) as connection:
-        result = sqlnb.cross_validate(
-            connection,
-            source,
-            target=target,
-            schema=database.schema,
-            fold_column=fold_column,
-            folds=folds,
-            split=split,
-            detail=detail,
-            save_best=save_best,
-            keep=keep,
-            probabilities=probabilities,
-            prefix=prefix,
-            **keywords,
-            **destination.keywords(),
+        result, unmet = _gated(
+            lambda: sqlnb.cross_validate(
+                connection,
+                source,
+                target=target,
+                schema=database.schema,
+                fold_column=fold_column,
+                folds=folds,
+                split=split,
+                test_from=test_from,
+                by=by,
+                require=require,
+                report=report,
+                detail=detail,
+                save_best=save_best,
+                keep=keep,
+                probabilities=probabilities,
+                prefix=prefix,
+                **keywords,
+                **destination.keywords(),
+            )
         )
-    print_result(result, output_format, result.folds, lambda: _draw_validation(result))
+    as_csv = result.groups or result.folds
+    print_result(result, output_format, as_csv, lambda: _draw_validation(result, by, test_from))
+    if unmet:
+        raise unmet
 
 
-def _draw_validation(result: CrossValidation) -> None:
+def compare(
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODELS...", help="The first is the one to beat.")
+    ],
+    rows: LabelledSourceFlags,
+    decision: DecisionFlags,
+    database: Database,
+    row_weight: RowWeight = None,
+    require: Annotated[
+        list[str] | None,
+        option("TEST", "Exit with status 3 unless each later model has it: 'difference_high<0'."),
+    ] = None,
+    output_format: FormatOption = None,
+) -> None:
+    """Tell a better model from a luckier one, on the same rows.
+
+    Examples:
+      sqlnb compare cars tuned --table cars_test
+      sqlnb compare cars tuned --table cars_test --require 'difference_high<0'
+    """
+    source, keywords = rows.source(), rows.keywords() | decision.keywords()
+    keywords |= {"row_weight": row_weight, "require": require, "schema": database.schema}
+    with database.connected("read") as connection:
+        result, unmet = _gated(lambda: sqlnb.compare(connection, models, source, **keywords))
+    print_result(result, output_format, result.models, lambda: _draw_comparison(result))
+    if unmet:
+        raise unmet
+
+
+def report(
+    rows: LabelledSourceFlags,
+    output: Annotated[str, option("FILE", "The .html file to write.")],
+    decision: DecisionFlags,
+    database: Database,
+    model: ModelToRead = None,
+    row_weight: RowWeight = None,
+    by: By = None,
+) -> None:
+    """Draw a model as one HTML page; given rows, also their metrics, curves and drift.
+
+    Examples:
+      sqlnb report --output model.html
+      sqlnb report --table cars_test --output cars.html
+    """
+    source, keywords = rows.source() if rows.is_given else None, rows.keywords()
+    with database.model(model) as opened:
+        opened.report(
+            source, output=output, row_weight=row_weight, by=by, **keywords, **decision.keywords()
+        )
+
+
+def _gated(work: Callable[[], _R]) -> tuple[_R, RequirementError | None]:
+    """The result, which is printed even if it falls short, and the error to end with if it does."""
+    try:
+        return work(), None
+    except RequirementError as error:
+        return error.result, error
+
+
+def _draw_comparison(result: Comparison) -> None:
+    first, *others = result.models
+    drawing.heading(f"{len(result.models)} models on {plural(first['rows'], 'row')}.", first=True)
+    drawing.line()
+    shown = (
+        "model",
+        "accuracy",
+        "macro_f1",
+        "roc_auc",
+        "average_precision",
+        "mean_cost",
+        "log_loss",
+    )
+    drawing.records([{name: row[name] for name in shown if name in row} for row in result.models])
+    drawing.heading(f"Log loss less that of {quoted(first['model'])}, with its 95% interval")
+    drawing.records(
+        [
+            {
+                "model": row["model"],
+                "difference": row["log_loss_difference"],
+                "low": row["difference_low"],
+                "high": row["difference_high"],
+                "verdict": _verdict(row["difference_low"], row["difference_high"]),
+            }
+            for row in others
+        ],
+        **dict.fromkeys(("difference", "low", "high"), "+z.4f"),
+    )
+
+
+def _verdict(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return "too few rows to tell"
+    if low == high == 0:
+        return "the same"
+    return "better" if high < 0 else "worse" if low > 0 else "within chance"
+
+
+def _draw_validation(result: CrossValidation, by: str | None, test_from: str | None) -> None:
+    if test_from is None:
+        _draw_folds(result)
+    else:
+        [fold] = result.folds
+        drawing.heading(
+            f"Trained on the rows before {test_from}, and tested on those from "
+            f"{fold['test_from']} to {fold['test_to']}.",
+            first=True,
+        )
+    if result.pooled:
+        drawing.line()
+        _draw_evaluation(result.pooled)
+    _draw_groups(result.groups, by)
+
+
+def _draw_folds(result: CrossValidation) -> None:
     drawing.heading(
         f"Mean accuracy {result.mean_accuracy:.4f} (deviation {result.std_accuracy:.4f}) over "
         f"{plural(len(result.folds), 'fold')}. "
@@ -106,18 +262,33 @@ def _draw_validation(result: CrossValidation) -> None:
         first=True,
     )
     drawing.line()
-    drawing.records(drawing.with_labels_as_text(result.folds, "fold"), 30)
+    labels = [name for name in ("fold", "test_from", "test_to") if name in result.folds[0]]
+    drawing.records(drawing.with_labels_as_text(result.folds, *labels), 30)
     drawing.line()
     drawing.line(
         f"The best fold, {result.best_fold}, got {result.best_accuracy:.4f}: "
         "it is only the luckiest."
     )
-    if result.pooled:
-        drawing.line()
-        _draw_evaluation(result.pooled)
 
 
-def _draw_evaluation(result: Evaluation) -> None:
+def _draw_groups(groups: Records | None, by: str | None) -> None:
+    if groups is None or by is None:
+        return
+    drawing.heading(f"By {quoted(by)}")
+    # With their full names, the columns would not fit a terminal.
+    short = {"false_positive_rate": "false_pos", "false_negative_rate": "false_neg"}
+    rows = [
+        {short.get(name, name): value for name, value in row.items() if name != "small"}
+        | {"group": "(NULL)" if row["group"] is None else label_text(row["group"])}
+        | ({"": "small"} if row["small"] else {})
+        for row in groups
+    ]
+    drawing.records(rows, _GROUPS, **dict.fromkeys(("rate", "flag_rate", *short.values()), ".1%"))
+    if any(row["small"] for row in groups[:_GROUPS]):
+        drawing.line("A small group has so few rows that its figures are mostly chance.")
+
+
+def _draw_evaluation(result: Evaluation, by: str | None = None) -> None:
     right = as_rows(
         sum(row["rows"] for row in result.confusion if row["actual"] == row["predicted"])
     )
@@ -149,6 +320,7 @@ def _draw_evaluation(result: Evaluation) -> None:
         drawing.records(
             result.lift, rows=",.0f", positives=",.0f", lift=".2f", cumulative_lift=".2f"
         )
+    _draw_groups(result.groups, by)
 
 
 def _draw_confusion(result: Evaluation) -> None:
