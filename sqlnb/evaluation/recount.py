@@ -19,7 +19,9 @@ def has_counts_of(model: Opened, rows: Source) -> bool:
     log.progress.info("Checking whether the model was trained on %s", rows.title)
     design = counting.Design(engine.dialect, spec, rows)
     for kind, features in by_kind(spec.features):
-        theirs = counting.feature_counts(design, kind, features, len(fitted.classes))
+        theirs = counting.feature_counts(
+            design, kind, features, len(fitted.classes), is_metered=engine.is_metered
+        )
         ours = kind.stored_counts(fitted.tables, features)
         if engine.run(_a_difference(kind.counts, ours, theirs)):
             return False
