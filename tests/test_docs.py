@@ -8,6 +8,7 @@ import sys
 
 import duckdb
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import sqlnb
 from tests import interface
@@ -23,7 +24,8 @@ def run_shell(terminal, script):
         if words[:1] == ["sqlnb"] and not {"|", "||", ">", "<", "&&", ";"} & set(words):
             terminal.ok("", *shlex.split(line, comments=True)[1:])
         elif words:
-            command = f'sqlnb() {{ {shlex.quote(sys.executable)} -m sqlnb "$@"; }}; {line}'
+            python = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}'
+            command = f'{python}; sqlnb() {{ python -m sqlnb "$@"; }}; {line}'
             subprocess.run(
                 ["bash", "-o", "pipefail", "-c", command], check=True, capture_output=True
             )
@@ -50,6 +52,32 @@ def test_the_examples_run(terminal, tmp_path, page):
             if isinstance(value, duckdb.DuckDBPyConnection):
                 value.close()
         run_shell(terminal, code)
+    if page.name == "recipes.md":
+        assert_the_recipes_did_their_jobs(tmp_path)
+
+
+def assert_the_recipes_did_their_jobs(folder):
+    with duckdb.connect("sqlnb.duckdb") as con:
+
+        def one(query):
+            return con.sql(query).fetchall()[0]
+
+        calls = "'calls.csv' JOIN customers USING (customer_id)"
+        assert one(f"SELECT COUNT(reason_2), MAX(churn) FROM {calls}") == (100, "no")
+        assert "out of fold" in (folder / "churn.html").read_text("utf-8")
+
+        earlier = one("SELECT COUNT(*) FROM loans WHERE issued < '2024-01-01'")
+        assert one("SELECT n FROM 'scorecard.csv' WHERE feature = '(base)'") == earlier
+        points = con.sql("SELECT status = 'bad', -points FROM 'points.csv'").fetchall()
+        gini = 2 * roc_auc_score(*zip(*points, strict=True)) - 1
+        assert f"Gini: {gini:.3f}" in (folder / "loans.html").read_text("utf-8")
+
+        right = "AVG((prediction = topic)::INT)"
+        kept = one(f"SELECT COUNT(*) / 800, {right} FROM checked WHERE confidence >= 0.8")
+        assert kept == pytest.approx((0.77, 0.97), abs=0.005)
+        assert one(f"SELECT {right} FROM 'routed.csv' WHERE NOT needs_review")[0] >= 0.95
+        # The script misfiles every fiftieth ticket.
+        assert one("SELECT COUNT(*), COUNT_IF(ticket_id % 50 = 0) FROM 'suspects.csv'") == (13, 12)
 
 
 def test_links_lead_to_files_and_the_readme_lists_every_page():
