@@ -32,7 +32,7 @@ COLUMNS = {
 }
 
 
-def _now() -> str:
+def now() -> str:
     return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 
@@ -48,7 +48,7 @@ class Change:
     source: str
     batch: str | None = None
     # In UTC.
-    at: str = field(default_factory=_now)
+    at: str = field(default_factory=now)
     model_version: str = field(default_factory=_new_version)
 
 
@@ -74,6 +74,8 @@ class Stored:
     # By the tables' suffixes. It shows when rows have been deleted or added by hand.
     table_rows: Mapping[str, int] = field(default_factory=dict)
     traces: Traces = field(default_factory=Traces)
+    # How many old versions are kept, if the user has said.
+    keep_versions: int | None = None
 
     @property
     def version(self) -> str:
@@ -103,7 +105,8 @@ class Stored:
 
     def to_row(self) -> dict[str, Any]:
         traces = {} if self.traces == Traces() else {"traces": asdict(self.traces)}
-        settings = self.spec.to_json() | traces
+        kept = {} if self.keep_versions is None else {"keep_versions": self.keep_versions}
+        settings = self.spec.to_json() | traces | kept
         return {
             "name": self.name,
             "target": self.spec.target.name,
@@ -123,6 +126,7 @@ class Stored:
         try:
             settings = json.loads(row["settings"])
             traces = Traces(**settings.pop("traces", {}))
+            keep_versions = settings.pop("keep_versions", None)
             spec = ModelSpec.from_json(settings)
             changes = tuple(Change(**change) for change in json.loads(row["changes"]))
             table_rows = {table: int(n) for table, n in json.loads(row["table_rows"]).items()}
@@ -131,7 +135,7 @@ class Stored:
             raise damaged(name, "its settings can't be read") from error
         if not (is_whole and spec.features and changes and row["table_prefix"]):
             raise damaged(name, "its settings are incomplete")
-        return cls(name, spec, changes, row["table_prefix"], table_rows, traces)
+        return cls(name, spec, changes, row["table_prefix"], table_rows, traces, keep_versions)
 
 
 def _is_of_the_first_format(settings: Mapping[str, Any]) -> bool:

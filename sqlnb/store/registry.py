@@ -1,27 +1,22 @@
-"""Saving, finding and dropping the models of one schema."""
+"""Finding, saving and dropping the models of one schema."""
 
-import contextlib
-import json
-import secrets
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
+from sqlnb import log
 from sqlnb.engines import Engine
 from sqlnb.engines.base import Record, name_parts
-from sqlnb.engines.commits import committing
-from sqlnb.errors import SqlnbError, UsageError, listing, not_found, quoted
+from sqlnb.errors import SqlnbError, UsageError, listing, not_found, plural, quoted
 from sqlnb.kinds import KINDS, tables_for
 from sqlnb.kinds.fitted import Tables
 from sqlnb.options import DEFAULT_NAME
 from sqlnb.query import nodes
-from sqlnb.query.nodes import Node
-from sqlnb.spec import ModelSpec
-from sqlnb.store.record import COLUMNS, Stored, damaged, refuse_newer
+from sqlnb.store import ledger, switching
+from sqlnb.store.record import Stored, damaged, refuse_newer
+from sqlnb.store.schema import OLD_VERSIONS, REPLACED, Schema, longest_table, prefix_of, tables_of
 
-# No two rows of `models` have the same value in this column.
-_KEY = "table_prefix"
+_STARTS_AS_A_VERSION = re.compile(r"\d{8}T\d{6}")
 
 
 class Store:
@@ -31,38 +26,18 @@ class Store:
         self.engine = engine
         self.path = engine.schema_path(name_parts(schema) if isinstance(schema, str) else schema)
         engine.workplace = self.path
-        self._rows: list[Record] | None = None
-
-    def table(self, name: str) -> exp.Table:
-        return nodes.table(*self.path, name)
+        self._schema = Schema(engine, self.path)
 
     def rows(self) -> list[Record]:
         """Each model's current row."""
-        return list({row["name"].lower(): row for row in self._every_row()}.values())
-
-    def _every_row(self) -> list[Record]:
-        """A model has two rows if a save was killed halfway. The older one then comes first."""
-        if self._rows is None:
-            self._rows = self._read_rows() if "models" in self.engine.tables_in(self.path) else []
-        return self._rows
-
-    def _read_rows(self) -> list[Record]:
-        self.engine.refresh(self.table("models"))
-        names = {column.name.lower() for column in self.engine.columns(self.table("models"))}
-        if not {"name", "format_version"} <= names:
-            raise SqlnbError(
-                f"The table {self._title('models')} is not sqlnb's. "
-                "Keep models elsewhere with --schema."
-            )
-        rows = self.engine.run(nodes.select([nodes.STAR], self.table("models")))
-        rows = [dict.fromkeys(COLUMNS) | row for row in rows if row["name"]]
-        return sorted(rows, key=lambda r: (r["name"].lower(), _generation(r), str(r[_KEY])))
+        return self._schema.ledger.models()
 
     def row(self, name: str) -> Record | None:
-        return next((row for row in self.rows() if row["name"].lower() == name.lower()), None)
+        return self._schema.ledger.current(name)
 
-    def _rows_named(self, name: str) -> list[Record]:
-        return [row for row in self._every_row() if row["name"].lower() == name.lower()]
+    def old_versions(self, row: Record) -> list[Record]:
+        """The rows of a model's other versions, starting with the last one to be replaced."""
+        return self._schema.old_versions(prefix_of(row))
 
     def choose(self, name: str | None) -> Record:
         """With no name: the only model, or else the one with the default name."""
@@ -80,14 +55,38 @@ class Store:
             raise SqlnbError(f"There are several models: {listing(names)}. Choose with --model.")
         raise SqlnbError(not_found("model", name, names))
 
+    def split(self, name: str | None) -> tuple[str | None, str | None]:
+        """The two parts of NAME@VERSION. A model's own name may hold an @, and then it wins."""
+        model, at, version = (name or "").rpartition("@")
+        if not at or self.row(name or ""):
+            return name, None
+        if self.row(model) or _STARTS_AS_A_VERSION.match(version):
+            return model or None, version
+        return name, None
+
+    def version_of(self, row: Record, version: str) -> Record:
+        """The row of one version of a model, which may be the current one."""
+        if row["model_version"] == version:
+            return row
+        rows = {each["model_version"]: each for each in (row, *self.old_versions(row))}
+        if version not in rows:
+            raise SqlnbError(
+                f"The model {quoted(row['name'])} has no version {quoted(version)}. It has "
+                f"{listing(map(str, rows))}. To keep more, train with --keep-versions."
+            )
+        return rows[version]
+
     def open(self, name: str | None) -> tuple[Stored, Tables]:
-        stored = Stored.from_row(self.choose(name))
-        existing = self.engine.tables_in(self.path)
+        """A model by its name, or by NAME@VERSION."""
+        name, version = self.split(name)
+        row = self.choose(name)
+        stored = Stored.from_row(row if version is None else self.version_of(row, version))
+        existing = self._schema.existing
         suffixes = tables_for(feature.kind for feature in stored.spec.features)
         names = {suffix: f"{stored.table_prefix}_{suffix}" for suffix in suffixes}
         for table in names.values():
             if table not in existing:
-                raise damaged(stored.name, f"its table {self._title(table)} is missing")
+                raise damaged(stored.name, f"its table {self._schema.title(table)} is missing")
             self.engine.refresh(existing[table].table)
         return stored, {suffix: existing[table].table for suffix, table in names.items()}
 
@@ -95,146 +94,88 @@ class Store:
         """Refuse, before the costly work, a name whose tables can't be made."""
         if not name.strip():
             raise UsageError("--model needs a name.")
+        model, version = self.split(name)
+        if version and _STARTS_AS_A_VERSION.match(version) and (model is None or self.row(model)):
+            raise _unchangeable(name)
         self.engine.dialect.check_table_name(self.path[-1])
-        self.engine.dialect.check_table_name(f"{name.lower()}_{max(tables_for(KINDS), key=len)}")
+        self.engine.dialect.check_table_name(longest_table(name.lower()))
         earlier = self.row(name)
         if earlier:
             refuse_newer(earlier)
         if not self.engine.dialect.rolls_back:
             # Such tables may be left from a killed process, and `save` takes a free prefix.
             return
-        ours, existing = self._tables_of(earlier), self.engine.tables_in(self.path)
+        ours, existing = tables_of(earlier) if earlier else [], self._schema.existing
         for table in (f"{name.lower()}_{suffix}" for suffix in suffixes):
             if table in existing and table not in ours:
                 raise SqlnbError(
-                    f"The model needs the table {self._title(table)}, which exists and is not "
-                    "sqlnb's. Choose another --model or --schema."
+                    f"The model needs the table {self._schema.title(table)}, which exists and is "
+                    "not sqlnb's. Choose another --model or --schema."
                 )
 
-    def owns(self, path: Sequence[str]) -> bool:
-        ours = ["models", *(name for row in self.rows() for name in self._tables_of(row))]
-        return tuple(path[:-1]) == self.path and path[-1].lower() in ours
+    def check_current(self, stored: Stored) -> None:
+        """Refuse, before the costly work, to change an old version."""
+        if self.choose(stored.name)["model_version"] != stored.version:
+            raise _unchangeable(f"{stored.name}@{stored.version}")
 
-    def save(self, stored: Stored, built: Tables, *, follows: str | None = None) -> Stored:
+    def owns(self, path: Sequence[str]) -> bool:
+        table, suffixes = path[-1].lower(), (*tables_for(KINDS), OLD_VERSIONS)
+        if tuple(path[:-1]) != self.path or not table.endswith((ledger.NAME, *suffixes)):
+            return False
+        return table == ledger.NAME or any(
+            table in (f"{prefix_of(row)}_{OLD_VERSIONS}", *tables_of(row, *self.old_versions(row)))
+            for row in self.rows()
+        )
+
+    def save(
+        self,
+        stored: Stored,
+        built: Tables,
+        *,
+        follows: str | None = None,
+        status: str | None = REPLACED,
+    ) -> Stored:
         """Make these tables the model's, in place of any model of that name, all at once.
 
-        `follows` is the version that they were worked out from, and must still be current.
+        `follows` is the version that they were worked out from, and must still be current. The
+        version that is replaced is kept with this `status`. With None, all old versions go.
         """
-        engine, dialect = self.engine, self.engine.dialect
         self.check_name(stored.name, list(built))
-        existing, prefix = engine.tables_in(self.path), stored.name.lower()
-        is_taken = self.row(prefix) or any(f"{prefix}_{suffix}" in existing for suffix in built)
-        if is_taken and not engine.dialect.rolls_back:
-            # The earlier tables must stay whole until the row in `models` names the new ones.
-            prefix += f"_{secrets.token_hex(3)}"
-        table_rows = {suffix: engine.count(table) for suffix, table in built.items()}
-        stored = replace(stored, table_prefix=prefix, table_rows=table_rows)
-        tables = {f"{prefix}_{suffix}": (suffix, table) for suffix, table in built.items()}
-        with engine.transaction():
-            if "models" in existing:
-                engine.lock(self.table("models"))
-            elif not existing:
-                engine.create_schema(self.path)
-            try:
-                for name, (suffix, table) in tables.items():
-                    order = dialect.stored_order(_sort_keys(stored.spec, suffix))
-                    engine.overwrite(
-                        self.table(name), nodes.select([nodes.STAR], table, order=order)
-                    )
-                earlier = self._switch(stored, follows)
-            except BaseException:
-                if not engine.dialect.rolls_back:
-                    self._abandon(prefix, list(tables))
-                raise
-            names = [name for row in earlier for name in self._tables_of(row)]
-            self._drop_tables([name for name in names if name not in tables])
+        stored = replace(stored, table_rows=self._sizes(built))
+        proposal = switching.Proposal(stored, built, follows, status)
+        stored, removed = switching.save(self._schema, proposal)
+        if removed and status is None:
+            log.notes.info(
+                "Removed %s of the model too, where the rows were still counted.",
+                plural(removed, "earlier version"),
+            )
         return stored
 
     def drop(self, name: str | None) -> str:
+        if self.split(name)[1] is not None:
+            raise _unchangeable(str(name))
         row = self.choose(name)
         refuse_newer(row)
-        rows = self._rows_named(row["name"])
-        with self.engine.transaction():
-            self.engine.lock(self.table("models"))
-            if not self.engine.dialect.rolls_back:
-                committing()
-            self._remove_rows(rows)
-            self._drop_tables([name for each in rows for name in self._tables_of(each)])
+        if removed := switching.drop(self._schema, row["name"]):
+            log.notes.info("Removed %s of the model.", plural(removed, "earlier version"))
         return str(row["name"])
 
-    def _switch(self, stored: Stored, follows: str | None) -> list[Record]:
-        """Write the model's row in `models`, and return the rows that it replaces."""
-        if follows is not None:
-            self._rows = None
-            if (self.row(stored.name) or {}).get("model_version") != follows:
-                raise SqlnbError(
-                    f"Another connection changed the model {quoted(stored.name)} meanwhile, so "
-                    "this change was not stored. Run it again."
-                )
-        earlier, row = self._rows_named(stored.name), stored.to_row()
-        values = {
-            column: nodes.cast(nodes.text(str(row[column])), type_name)
-            for column, type_name in COLUMNS.items()
-        }
-        if self.engine.dialect.rolls_back:
-            self._remove_rows(earlier)
-            self._add_row(values)
-        else:
-            # Adding the row makes the new model current. While both rows are there, the one
-            # with the higher generation wins.
-            values["generation"] = nodes.integer(max(map(_generation, earlier), default=0) + 1)
-            committing()
-            self._add_row(values)
-            self._remove_rows(earlier)
-        return earlier
-
-    def _add_row(self, values: Mapping[str, Node]) -> None:
-        engine, models, row = self.engine, self.table("models"), nodes.select(nodes.named(values))
-        self._rows = None
-        if "models" in engine.tables_in(self.path):
-            engine.run(engine.dialect.insert(models, row, list(values)))
-        else:
-            engine.create_ledger(models, row, _KEY)
-
-    def _remove_rows(self, rows: Sequence[Record]) -> None:
-        self._rows = None
-        # In a row that was damaged by hand, only the name is sure to be there.
-        key = "name" if self.engine.dialect.rolls_back else _KEY
-        for row in rows:
-            self.engine.remove_rows(self.table("models"), key, row[key])
-
-    def _abandon(self, prefix: str, tables: Sequence[str]) -> None:
-        """Drop a failed save's tables, unless it got as far as the switch."""
-        self._rows = None
-        with contextlib.suppress(SqlnbError):
-            self.engine.forget_catalog()
-            if all(row[_KEY] != prefix for row in self._every_row()):
-                self._drop_tables(tables)
-
-    def _drop_tables(self, names: Sequence[str]) -> None:
-        for name in names:
-            self.engine.run(self.engine.dialect.drop_table(self.table(name)))
-
-    def _tables_of(self, row: Record | None) -> list[str]:
-        """The tables that sqlnb made for a model, as far as even a damaged row tells."""
-        if row is None:
-            return []
-        try:
-            kinds = [KINDS[each["kind"]].name for each in json.loads(row["settings"])["features"]]
-        except (ValueError, TypeError, KeyError):
-            kinds = list(KINDS)
-        prefix = row["table_prefix"] or row["name"].lower()
-        return [f"{prefix}_{suffix}" for suffix in tables_for(kinds)]
-
-    def _title(self, table: str) -> str:
-        return quoted(f"{self.path[-1]}.{table}")
+    def _sizes(self, tables: Tables) -> dict[str, int]:
+        counts = [
+            nodes.sql(
+                "SELECT :place AS place, COUNT(*) AS row_count FROM :table AS counted",
+                place=nodes.integer(place),
+                table=table,
+            )
+            for place, table in enumerate(tables.values())
+        ]
+        found = {row["place"]: row["row_count"] for row in self.engine.run(nodes.union_all(counts))}
+        return {suffix: int(found[place]) for place, suffix in enumerate(tables)}
 
 
-def _generation(row: Record) -> int:
-    return int(row.get("generation") or 0)
-
-
-def _sort_keys(spec: ModelSpec, suffix: str) -> Sequence[str]:
-    """The order of a table's rows, for people. A needless key would make the sort far slower."""
-    own = [t for each in spec.features for t in KINDS[each.kind].tables if t.name == suffix]
-    return [key for key in (own[0].keys if own else ["class"]) if key != "feature" or own[1:]]
+def _unchangeable(name: str) -> UsageError:
+    return UsageError(
+        f"{quoted(name)} names one version of a model, and a version can't be changed. Give the "
+        "model's name alone. To work on from that version, first use `sqlnb rollback`, or "
+        "`sqlnb copy --as`."
+    )

@@ -25,6 +25,7 @@ from sqlnb.spec import NUMERIC, Feature, ModelSpec
 from sqlnb.store import Change, Store, Stored
 from sqlnb.store.opened import Opened
 from sqlnb.store.record import Traces
+from sqlnb.store.schema import REPLACED
 from sqlnb.training import counting, pipeline, unlike
 from sqlnb.training.counting import CLASSES, Counts, Design, count_columns
 from sqlnb.training.pipeline import Counted, Running, too_many_classes
@@ -36,6 +37,7 @@ _T = TypeVar("_T")
 
 def update(model: Opened, source: object, batch: str | None, options: SourceOptions) -> None:
     engine, fitted = model.engine, model.fitted
+    model.store.check_current(model.stored)
     if batch == "":
         raise UsageError("--batch needs an id that is not empty.")
     if earlier := model.stored.applied(batch):
@@ -61,6 +63,7 @@ def update(model: Opened, source: object, batch: str | None, options: SourceOpti
 
 def forget(model: Opened, source: object, options: SourceOptions) -> None:
     engine, spec, before = model.engine, model.stored.spec, _stored(model.fitted)
+    model.store.check_current(model.stored)
     rows = model.repeatable(model.source(source, options, labelled=True))
     old = _counted(engine, spec, rows)
     counts = _merged(engine, spec, [before], [_selected(old.counts)])
@@ -108,10 +111,13 @@ def merge(store: Store, names: Sequence[str], name: str) -> None:
     # Their changes are kept, so that a batch that one of them has is still applied only once.
     history = sorted((c for each in models for c in each.stored.changes), key=lambda c: c.at)
     change = Change("merge", sum(each.stored.rows for each in models), f"models {listing(names)}")
-    if store.row(name):
+    replaced = (store.row(name) or {}).get("model_version")
+    if replaced:
         log.notes.info("Replacing the model %s.", quoted(name))
     traces = _merged_traces([merged, *(each.stored for each in others)])
-    store.save(Stored(name, merged.spec, (*history, change), traces=traces), tables)
+    follows = replaced if any(each.stored.version == replaced for each in models) else None
+    stored = Stored(name, merged.spec, (*history, change), traces=traces)
+    store.save(stored, tables, follows=follows)
     unlike.warn_of_lost_ranges(in_doubt)
     log.notes.info("Merged %s into the model %s.", listing(names), quoted(name))
 
@@ -134,7 +140,9 @@ def _save(model: Opened, counts: Counts, change: Change, batches: Mapping[str, s
     stored, tables = _estimated(model.engine, model.stored, counts)
     traces = replace(stored.traces, batches={**stored.traces.batches, **batches})
     changed = replace(stored, changes=(*stored.changes, change), traces=traces)
-    model.store.save(changed, tables, follows=model.stored.version)
+    # The earlier versions would still hold the counts of forgotten rows.
+    status = None if change.action == "forget" else REPLACED
+    model.store.save(changed, tables, follows=model.stored.version, status=status)
 
 
 def _without_forgotten_values(

@@ -144,7 +144,8 @@ def test_a_change_that_fails_leaves_the_earlier_model(spark, examples):
     # As if the process were killed between adding the new row and removing the old one.
     older = spark.table("safe.models").localCheckpoint()
     sqlnb.copy(first, spark, schema="safe", replace=True)
-    assert tables() & before == {"models"}
+    assert sqlnb.Model(spark, "safe", f"model@{version}").version == version
+    assert tables() > before
     older.write.insertInto("safe.models")
     assert [row["model_version"] for row in sqlnb.models(spark, schema="safe")] == [first.version]
     sqlnb.drop(spark, schema="safe")

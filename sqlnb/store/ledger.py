@@ -1,0 +1,171 @@
+"""The table `models`, which says which version of each model is the current one.
+
+Where changes roll back, it has one row for each model. Elsewhere a row can only be relied on to be
+added, so each has a `generation`, and of a model's rows the highest counts. There the table also
+holds marks, which are rows without a name: see `claims.py`.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from sqlnb.engines import Engine
+from sqlnb.engines.base import Record
+from sqlnb.errors import SqlnbError, quoted
+from sqlnb.query import nodes
+from sqlnb.query.dialects import Dialect
+from sqlnb.query.nodes import Node
+from sqlnb.store.record import COLUMNS, now
+
+NAME = "models"
+# Rows are removed by this column.
+KEY = "table_prefix"
+# What a mark has for its `model_version`.
+CLAIM, DROPPED = "claim", "dropped"
+# These engines declare a column with another type than they cast a value to.
+_DECLARED = {
+    "clickhouse": {"VARCHAR": "String", "TIMESTAMP": "DateTime"},
+    "mysql": {"VARCHAR": "LONGTEXT CHARACTER SET utf8mb4", "TIMESTAMP": "DATETIME"},
+    "redshift": {"VARCHAR": "VARCHAR(65535)"},
+    "sqlite": {"VARCHAR": "TEXT"},
+}
+
+
+def column_types(dialect: Dialect) -> dict[str, str]:
+    return COLUMNS if dialect.rolls_back else COLUMNS | {"generation": "INTEGER"}
+
+
+def creation(dialect: Dialect, table: exp.Table) -> Node:
+    """The statement that makes `models`, unless it is there."""
+    columns = [
+        exp.ColumnDef(this=nodes.own(name), kind=_declared(dialect, type_name))
+        for name, type_name in column_types(dialect).items()
+    ]
+    properties = dialect.create_table(table, nodes.NULL).args.get("properties")
+    if dialect.name in ("spark", "databricks"):
+        # Parquet has no DELETE, and an overwrite that failed would lose every row. So each key
+        # gets a partition, which can be dropped.
+        by_key = exp.PartitionedByProperty(this=exp.Schema(expressions=[nodes.own(KEY)]))
+        properties = exp.Properties(expressions=[by_key])
+    declared = exp.Schema(this=table, expressions=columns)
+    return exp.Create(this=declared, kind="TABLE", exists=True, properties=properties)
+
+
+def _declared(dialect: Dialect, type_name: str) -> Node:
+    own = _DECLARED.get(dialect.name)
+    return (
+        dialect.type_named(type_name)
+        if own is None
+        else exp.Var(this=own.get(type_name, type_name))
+    )
+
+
+def mark(what: str, name: str, key: str, tables: Sequence[str] = ()) -> Record:
+    """A row that is no model. It has the model's name as its `target`."""
+    return dict.fromkeys(COLUMNS, "") | {
+        "target": name,
+        "model_version": what,
+        "trained_at": now(),
+        "format_version": 0,
+        KEY: key,
+        "table_rows": json.dumps(dict.fromkeys(tables, 0)),
+    }
+
+
+def is_claim(row: Record) -> bool:
+    return not row["name"] and row["model_version"] == CLAIM
+
+
+def generation(row: Record) -> int:
+    return int(row.get("generation") or 0)
+
+
+class Ledger:
+    def __init__(self, engine: Engine, schema: Sequence[str]) -> None:
+        self.engine, self.schema = engine, tuple(schema)
+        self.table = nodes.table(*schema, NAME)
+        self._rows: list[Record] | None = None
+        self._is_made = False
+
+    @property
+    def exists(self) -> bool:
+        return self._is_made or NAME in self.engine.tables_in(self.schema)
+
+    def models(self) -> list[Record]:
+        """Each model's current row."""
+        latest = {_owner(row): row for row in self._every_row() if not is_claim(row)}
+        return [row for row in latest.values() if row["name"]]
+
+    def rows_of(self, name: str) -> list[Record]:
+        """All of a model's rows and marks, from the lowest generation to the highest."""
+        return [row for row in self._every_row() if _owner(row) == name.lower()]
+
+    def latest(self, name: str) -> Record | None:
+        """The model's current row, or the mark that it was dropped."""
+        return next((row for row in reversed(self.rows_of(name)) if not is_claim(row)), None)
+
+    def current(self, name: str) -> Record | None:
+        latest = self.latest(name)
+        return latest if latest and latest["name"] else None
+
+    def forget(self) -> None:
+        """Read the table again when it is next needed."""
+        self._rows = None
+
+    def _every_row(self) -> list[Record]:
+        if self._rows is None:
+            rows = read_records(self.engine, self.table) if self.exists else []
+            self._rows = sorted(
+                filter(_owner, rows), key=lambda r: (_owner(r), generation(r), str(r[KEY]))
+            )
+        return self._rows
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        engine = self.engine
+        values = {
+            column: nodes.cast(nodes.text(str(row[column])), type_name)
+            for column, type_name in column_types(engine.dialect).items()
+        }
+        query = nodes.select(nodes.named(values))
+        self.forget()
+        if not self.exists:
+            self._create()
+        engine.run(engine.dialect.insert(self.table, query, list(values)))
+
+    def _create(self) -> None:
+        try:
+            self.engine.run(creation(self.engine.dialect, self.table))
+        except SqlnbError:
+            # IF NOT EXISTS may still fail while another first save is making the table.
+            self.engine.forget_catalog()
+            if self.engine.dialect.rolls_back or not self.exists:
+                raise
+        self._is_made = True
+
+    def remove(self, rows: Iterable[Record]) -> None:
+        self.forget()
+        # In a row that was damaged by hand, only the name is sure to be there.
+        key = "name" if self.engine.dialect.rolls_back else KEY
+        for value in dict.fromkeys(row[key] for row in rows):
+            self.engine.remove_rows(self.table, key, value)
+
+
+def read_records(engine: Engine, table: exp.Table) -> list[Record]:
+    """The rows of a table that has the columns of `models`."""
+    engine.refresh(table)
+    rows = engine.run(nodes.select([nodes.STAR], table))
+    names = rows[0] if rows else [column.name for column in engine.columns(table)]
+    if not {"name", "format_version"} <= {name.lower() for name in names}:
+        raise SqlnbError(
+            f"The table {quoted(f'{table.db}.{table.name}')} is not sqlnb's. "
+            "Keep models elsewhere with --schema."
+        )
+    return [dict.fromkeys(COLUMNS) | {k.lower(): cell for k, cell in row.items()} for row in rows]
+
+
+def _owner(row: Record) -> str:
+    """The lower-cased name of the model that a row or mark is about."""
+    is_mark = not row["name"] and row["model_version"] in (CLAIM, DROPPED)
+    return str(row["target" if is_mark else "name"] or "").lower()

@@ -1,0 +1,83 @@
+"""The tables of the schema that holds the models, and which of them belong to which version."""
+
+import json
+import secrets
+from collections.abc import Iterable, Sequence
+
+from sqlglot import exp
+
+from sqlnb.engines import Engine
+from sqlnb.engines.base import Listed, Record
+from sqlnb.errors import quoted
+from sqlnb.kinds import KINDS, tables_for
+from sqlnb.query import nodes
+from sqlnb.store.ledger import KEY, Ledger, read_records
+
+# Beside the tables of a model's current version, the table with this suffix lists the versions
+# that are kept. It has the columns of `models`, a `status`, and a `place` that rises with each.
+OLD_VERSIONS = "old_versions"
+REPLACED, ROLLED_BACK = "replaced", "rolled back"
+
+
+class Schema:
+    def __init__(self, engine: Engine, path: Sequence[str]) -> None:
+        self.engine, self.path = engine, tuple(path)
+        self.ledger = Ledger(engine, path)
+
+    @property
+    def existing(self) -> dict[str, Listed]:
+        return self.engine.tables_in(self.path)
+
+    def table(self, name: str) -> exp.Table:
+        listed = self.existing.get(name)
+        return listed.table if listed else nodes.table(*self.path, name)
+
+    def title(self, table: str) -> str:
+        return quoted(f"{self.path[-1]}.{table}")
+
+    def old_versions(self, prefix: str) -> list[Record]:
+        """The rows of the versions that are kept with these tables, the last one replaced first."""
+        name = f"{prefix}_{OLD_VERSIONS}"
+        rows = read_records(self.engine, self.table(name)) if name in self.existing else []
+        return sorted(rows, key=lambda row: -row["place"])
+
+    def new_prefix(self, name: str) -> str:
+        """The name with a random ending. A long name is cut, to leave room for that."""
+        stem, ending = name.lower(), f"_{secrets.token_hex(3)}"
+        while stem and self.engine.dialect.name_fault(longest_table(stem + ending)):
+            stem = stem[:-1]
+        return stem + ending
+
+    def drop_tables(self, names: Iterable[str]) -> None:
+        for table in list(map(self.table, dict.fromkeys(names))):
+            self.engine.run(self.engine.dialect.drop_table(table))
+
+
+def prefix_of(row: Record) -> str:
+    return str(row[KEY] or row["name"].lower())
+
+
+def suffixes_of(row: Record) -> list[str]:
+    """Those of a version's tables, as far as even a damaged row tells."""
+    try:
+        kinds = [KINDS[each["kind"]].name for each in json.loads(row["settings"])["features"]]
+    except (ValueError, TypeError, KeyError):
+        kinds = list(KINDS)
+    return list(tables_for(kinds))
+
+
+def tables_of(*rows: Record) -> list[str]:
+    """The tables of these versions, and those that these claims were to build."""
+    return [
+        table
+        for row in rows
+        for table in (
+            [f"{prefix_of(row)}_{suffix}" for suffix in suffixes_of(row)]
+            if row["name"]
+            else json.loads(row["table_rows"])
+        )
+    ]
+
+
+def longest_table(prefix: str) -> str:
+    return f"{prefix}_{max([*tables_for(KINDS), OLD_VERSIONS], key=len)}"
