@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from sqlnb import log
 from sqlnb.engines import Engine
+from sqlnb.evaluation import batches
 from sqlnb.evaluation.outcomes import Trial
 from sqlnb.evaluation.ranking import log_odds
 from sqlnb.query import nodes
@@ -15,6 +16,8 @@ from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.steps import Steps
 from sqlnb.results import Records, as_rows
 
+# How many classes' curves the report draws.
+MOST_DRAWN = 100
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
@@ -38,6 +41,8 @@ class Ranked:
     # A query that has the columns of `ranking.log_odds`.
     query: Node
     labels: Sequence[str]
+    # Where the classes were too many to trace them all, their areas are already worked out.
+    areas: batches.Areas | None = None
 
     @classmethod
     def of(
@@ -46,16 +51,27 @@ class Ranked:
         trials: Sequence[Trial],
         classes: Sequence[str],
         positive: str | None,
-        parts: Sequence[str] = (),
+        parts: Sequence[str],
+        rows: int,
+        drawn: Sequence[str] = (),
     ) -> Self:
-        """`parts` names the columns that `areas_by` will be given."""
+        """`parts` names the columns that `areas_by` will be given.
+
+        Of many classes and `rows`, only the positive one is traced or, with none, those `drawn`.
+        """
         log.progress.info("Ranking the rows")
+        if batches.are_needed(engine, rows, len(classes)):
+            traced = drawn if positive is None else [positive]
+            query, areas = batches.rank(engine, trials, classes, traced, parts)
+            return cls(engine, query, traced, areas)
         # Of two classes, either one tells the whole curve.
         labels = classes if len(classes) > 2 else [classes[-1] if positive is None else positive]
         return cls(engine, log_odds(engine.dialect, trials, labels, parts), labels)
 
     def kept(self, parts: Sequence[str]) -> Self:
         """The same in a table, so that several curves need the rows to be scored only once."""
+        if self.areas is not None:
+            return self
         steps, group = Steps(self.query), nodes.refs([*parts, "label", "log_odds"])
         sums = {
             "probability": sql("MAX(ranked.probability)"),
@@ -74,6 +90,8 @@ class Ranked:
 
     def areas_by(self, part: str) -> dict[Any, float | None]:
         """The `roc_auc` of each fold or group. The templates take either one as their `fold`."""
+        if self.areas is not None:
+            return self.areas[part]
         steps = Steps(self.query)
         ranked = sql(
             """SELECT :part AS fold, label, log_odds, probability, positives, negatives
@@ -93,14 +111,16 @@ class Ranked:
         return {row["fold"]: row["roc_auc"] for row in self.engine.run(steps.finish(areas))}
 
 
-def figures(engine: Engine, curve: Curve, positive: str | None) -> dict[str, Any]:
+def figures(engine: Engine, ranked: Ranked, curve: Curve, positive: str | None) -> dict[str, Any]:
     """The fields of an `Evaluation` that the curve gives."""
     is_positive = nodes.FALSE if positive is None else sql("label = :x", x=nodes.text(positive))
     [areas] = engine.run(
         nodes.template("evaluation/areas.sql", curve=curve.table, is_positive=is_positive)
     )
-    # A curve has one label only where the model has two classes.
-    if len(curve.labels) == 1 and areas["roc_auc"] is not None:
+    if ranked.areas is not None:
+        areas = {**areas, "roc_auc": ranked.areas[batches.ALL].get(batches.ALL)}
+    # Otherwise, a curve has one label only where the model has two classes.
+    elif len(curve.labels) == 1 and areas["roc_auc"] is not None:
         [separation] = engine.run(nodes.template("evaluation/separation.sql", curve=curve.table))
         areas = {**areas, **separation, "gini": 2 * areas["roc_auc"] - 1}
     if positive is None:

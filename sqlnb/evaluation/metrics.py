@@ -48,8 +48,12 @@ def evaluate(
     *,
     name: str | None = None,
     rival_loss: str | None = None,
+    curves_drawn: int = 0,
 ) -> Evaluated:
-    """Where there are several models, `name` is what the warnings call this one."""
+    """Where there are several models, `name` is what the warnings call this one.
+
+    The curve has at least the `curves_drawn` largest classes, unless there is a positive one.
+    """
     engine, fitted, asked = model.engine, model.fitted, requests.plan_from(options)
     wanted = requests.decision_from(engine, fitted, options)
     row_weight, by = options.get("row_weight"), groups.column_of(rows, options.get("by"))
@@ -64,7 +68,10 @@ def evaluate(
     the_model = "The model" if name is None else f"The model {quoted(name)}"
     labelled, all_rows, knows_all = _check_labels(engine, scored, trial, the_model)
     parts = [] if by is None else ["row_group"]
-    ranked = curves.Ranked.of(engine, [trial], fitted.classes, wanted.positive, parts)
+    drawn = largest_classes(engine, scored, fitted.classes, curves_drawn)
+    ranked = curves.Ranked.of(
+        engine, [trial], fitted.classes, wanted.positive, parts, labelled, drawn
+    )
     ranked = ranked.kept(parts) if parts else ranked
     result, curve = evaluation(engine, trial, scored, ranked, fitted.classes, wanted)
     trained_with = fitted.spec.row_weight
@@ -151,7 +158,7 @@ def evaluation(
     result = Evaluation(
         rows=rows,
         **overall,
-        **curves.figures(engine, curve, wanted.positive),
+        **curves.figures(engine, ranked, curve, wanted.positive),
         classes=Records(
             {
                 "class": value_of(row["label"]),
@@ -173,6 +180,16 @@ def evaluation(
         groups=groups.figures(engine, trial, scored, ranked, wanted.positive),
     )
     return result, curve
+
+
+def largest_classes(
+    engine: Engine, scored: exp.Table, classes: Sequence[str], most: int
+) -> Sequence[str]:
+    """Those with the most scored rows, in the order of `classes`."""
+    if not 0 < most < len(classes):
+        return classes[:most]
+    largest = _rows_by(engine, scored, ["actual"], sql("known > 0"), most)
+    return [label for label in classes if (label,) in largest]
 
 
 def warn_of_baselines(

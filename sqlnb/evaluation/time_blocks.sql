@@ -6,10 +6,11 @@ moments AS (
   GROUP BY :moment
 ),
 even_blocks AS (
-  SELECT nb_moment, ROW_NUMBER() OVER (ORDER BY nb_moment ASC) AS place, COUNT(*) OVER () AS places,
-    LEAST(:blocks - 1, FLOOR(
+  SELECT nb_moment, CAST(ROW_NUMBER() OVER (ORDER BY nb_moment ASC) AS BIGINT) AS place,
+    CAST(COUNT(*) OVER () AS BIGINT) AS places,
+    LEAST(:blocks - 1, CAST(FLOOR(
       CAST(SUM(n) OVER (ORDER BY nb_moment ASC) - n AS DOUBLE) * :blocks / SUM(n) OVER ()
-    )) AS even_block
+    ) AS BIGINT)) AS even_block
   FROM moments
 )
 -- A moment with many rows could leave a block empty. So no moment skips a block, and the last

@@ -10,7 +10,7 @@ from sqlnb import log
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError, UsageError, plural, quoted, warn
 from sqlnb.evaluation import groups, held_out, leaks, metrics
-from sqlnb.evaluation.curves import Curve, Ranked
+from sqlnb.evaluation.curves import MOST_DRAWN, Curve, Ranked
 from sqlnb.evaluation.folds import Folded, Folding, make_folds
 from sqlnb.evaluation.gates import Gate
 from sqlnb.evaluation.held_out import HeldOut
@@ -123,7 +123,9 @@ def cross_validate(
         judged = replace(wanted, positive=min(learned[::-1], key=lambda label: sizes[label]))
     asks_for_detail = [options.get("detail"), by, folding.test_from, report, gate.needs_pooling]
     pooled = any(asks_for_detail) or wanted != Wanted()
-    result, curve = _validate(engine, folded, models, judged, options, periods, pooled)
+    result, curve = _validate(
+        engine, folded, models, judged, options, periods, pooled, MOST_DRAWN if report else 0
+    )
     if report and curve:
         stored = _unsaved(store, models, folded, whole, folding)
         later = None if folding.test_from is None else trials[0].source
@@ -253,6 +255,7 @@ def _validate(
     options: ValidationOptions,
     periods: Mapping[int, Mapping[str, Any]],
     pooled: bool,
+    curves_drawn: int,
 ) -> tuple[CrossValidation, Curve | None]:
     """If `pooled`, the predictions are also evaluated all together, which gives the curve."""
     scored = metrics.score(engine, models.trials, wanted, detailed=pooled)
@@ -268,7 +271,10 @@ def _validate(
     parts = ["fold"] if models.trials[0].by is None else ["fold", "row_group"]
     ranked, areas = None, {}
     if pooled or models.counted.rows * (len(classes) if classes[2:] else 1) <= _FEW_SCORES:
-        ranked = Ranked.of(engine, models.trials, classes, wanted.positive, parts)
+        drawn = metrics.largest_classes(engine, scored, classes, curves_drawn)
+        ranked = Ranked.of(
+            engine, models.trials, classes, wanted.positive, parts, models.counted.rows, drawn
+        )
         ranked = ranked.kept(parts) if pooled else ranked
         areas = ranked.areas_by("fold")
     else:

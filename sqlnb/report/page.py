@@ -12,6 +12,7 @@ import jinja2
 from sqlnb import log
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError, UsageError, plural, quoted, warn
+from sqlnb.evaluation.curves import MOST_DRAWN
 from sqlnb.evaluation.groups import ENOUGH_ROWS
 from sqlnb.evaluation.metrics import evaluate, repeatable
 from sqlnb.evaluation.validation import Reporter, Validated
@@ -98,7 +99,7 @@ def _page(model: Opened, source: object, options: EvaluateOptions) -> str:
             **options,
             "positive": default_positive(model.fitted.classes, learned.description),
         }
-    found = evaluate(model, rows, options)
+    found = evaluate(model, rows, options, curves_drawn=MOST_DRAWN)
     performance = Performance.of(
         engine, found.result, found.curve, target, learned.palette, is_flattered=found.is_flattered
     )

@@ -7,7 +7,7 @@ from typing import Self
 from markupsafe import Markup
 
 from sqlnb.engines import Engine
-from sqlnb.evaluation.curves import Curve
+from sqlnb.evaluation.curves import MOST_DRAWN, Curve
 from sqlnb.query.dialects import keys
 from sqlnb.query.nodes import sql
 from sqlnb.query.source import Source
@@ -17,7 +17,6 @@ from sqlnb.report.confusion import Confusion
 from sqlnb.results import Description, Evaluation
 from sqlnb.spec import Column
 
-_MOST_CURVES = 100
 _WEAKEST = 5
 # A curve's stretches are about a pixel long; coarser where there are many curves.
 _FINE_STEPS, _COARSE_STEPS = 150, 15
@@ -66,7 +65,7 @@ class Performance:
             for key in curve.labels
             if (label := target.value_of(key)) in by_class and result.positive in (None, label)
         }
-        largest = set(sorted(by_key, key=lambda key: -by_key[key]["support"])[:_MOST_CURVES])
+        largest = set(sorted(by_key, key=lambda key: -by_key[key]["support"])[:MOST_DRAWN])
         labels = [key for key in by_key if key in largest]
         steps = _FINE_STEPS if len(labels) <= len(COLOURS) else _COARSE_STEPS
         points = aggregates.curve_points(engine, curve, labels, steps) if labels else {}

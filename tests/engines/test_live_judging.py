@@ -1,0 +1,44 @@
+"""Groups, comparisons and folds by time on each server, against DuckDB's answers."""
+
+import pytest
+
+import sqlnb
+from tests.engines import live
+from tests.engines.live import assert_same
+from tests.engines.test_live_commands import PLAIN, both, trained  # noqa: F401
+
+
+@pytest.fixture(scope="module")
+def connections(both):  # noqa: F811
+    trained(both, "judged", **PLAIN)
+    trained(
+        both, "rival", target="label", features=["note", "amount"], kinds={"note": "multinomial"}
+    )
+    return both
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"by": live.ODD_NAME, "plan": "wide"}, {"by": "day", "plan": "long", "row_weight": "weight"}],
+)
+def test_groups(connections, options):
+    models = [sqlnb.open_model(each, "judged") for each in connections]
+    assert_same(*(each.evaluate("later", positive="é'", **options) for each in models))
+
+
+@pytest.mark.parametrize("names", [["judged", "rival"], ["rival", "judged"]])
+def test_a_comparison(connections, names):
+    assert_same(*(sqlnb.compare(each, names, "later", row_weight="weight") for each in connections))
+
+
+@pytest.mark.parametrize(
+    "options", [{"folds": 2, "group": "id", "by": "doors"}, {"test_from": "2024-02-20"}]
+)
+def test_folds_by_time(connections, tmp_path, options):
+    options = PLAIN | options | {"time": "day", "report": tmp_path / "page.html"}
+    assert_same(*(sqlnb.cross_validate(each, "earlier", **options) for each in connections))
+
+
+def test_the_training_rows_are_recognised_in_a_query(connections):
+    with pytest.warns(sqlnb.SqlnbWarning, match="flatter"):
+        sqlnb.open_model(connections[1], "rival").evaluate(sqlnb.Query("SELECT * FROM earlier"))
