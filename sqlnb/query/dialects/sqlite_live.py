@@ -50,10 +50,30 @@ class LiveSQLite(SQLite):
             return call("SQLNB_MATCHES", node.this, node.expression)
         if isinstance(node, exp.Translate):
             return call("SQLNB_TRANSLATE", node.this, node.args["from_"], node.args["to"])
+        if isinstance(node, exp.Select) and (group := node.args.get("group")):
+            sets = group.find(exp.GroupingSets)
+            return _set_by_set(node, sets.expressions) if sets else node
         return super().adapt(node)
 
     def digest(self, text: Node) -> Node:
         return call("SQLNB_MD5", text)
+
+
+def _set_by_set(query: exp.Select, sets: Sequence[Node]) -> Node:
+    """SQLite has no GROUPING SETS. This serves a query that selects only the grouped columns."""
+    return nodes.union_all(
+        [
+            nodes.changed(
+                query.copy(),
+                expressions=[
+                    nodes.alias(column if column in each.expressions else nodes.NULL, column.name)
+                    for column in query.expressions
+                ],
+                group=exp.Group(expressions=each.expressions),
+            )
+            for each in sets
+        ]
+    )
 
 
 @functools.cache
