@@ -12,7 +12,6 @@ import pytest
 import sqlnb
 from tests.tables import TEXTS, WORDS
 
-_EXPONENT = r"\d(\.\d+)?[eE][-+]?\d+|\b10{20}\b"
 ODD_NAME = 'it\'s "odd" `50%` {x}'
 KINDS = {
     "share": "categorical",
@@ -49,6 +48,7 @@ def frame(rows=240):
         id=range(rows),
         label=[("B", "a", "é'")[code] for code in codes],
         part=np.arange(rows) % 3,
+        store=[f"s{row % 12}" for row in range(rows)],
         weight=rng.choice([0.25, 1, 7.5], rows),
     )
 
@@ -60,11 +60,23 @@ def load(connections, folder, rows, table):
         sqlnb.load(connection, path, table=table, replace=True)
 
 
+def _for_sorting(cell):
+    # SQLite gives a date as text, and it and MySQL give a boolean as a number.
+    if isinstance(cell, int):
+        return str(int(cell))
+    return respelled(str(cell)) if isinstance(cell, str | datetime.date) else ""
+
+
 def fetched(result):
     """Any engine's lazy result as dicts, in the order of their cells that are not fractions."""
     rows = result.collect() if hasattr(result, "collect") else result.fetchall()
-    rows = sorted(rows, key=lambda row: [str(x) for x in row if isinstance(x, int | str)])
+    rows = sorted(rows, key=lambda row: [_for_sorting(x) for x in row])
     return [dict(zip(result.columns, row, strict=True)) for row in rows]
+
+
+def respelled(text):
+    """Each engine writes a fraction in its own way: 1e-07 may be 1.0E-7, or have 17 digits."""
+    return re.sub(r"\d+(\.\d+)?[eE][-+]?\d+|\d+\.\d+", lambda x: repr(float(x[0])), text)
 
 
 def assert_same(ours, theirs, at=()):
@@ -81,8 +93,9 @@ def assert_same(ours, theirs, at=()):
     elif isinstance(ours, float | decimal.Decimal):
         assert float(theirs) == pytest.approx(float(ours), rel=1e-9, abs=1e-9), (at, ours, theirs)
     elif isinstance(ours, str):
-        # Each engine writes 1e-07 in its own way, such as 1.0E-7.
-        assert ours == re.sub(_EXPONENT, lambda x: repr(float(x[0])), theirs), (at, ours, theirs)
+        assert respelled(ours) == respelled(theirs), (at, ours, theirs)
+    elif isinstance(ours, datetime.date):
+        assert str(ours) == str(theirs), at
     else:
         assert ours == theirs, (at, ours, theirs)
 

@@ -34,6 +34,15 @@ def without_midnight(text: Node) -> Node:
     return sql("REPLACE(REPLACE(:t || '|', ' 00:00:00|', ''), '|', '')", t=text)
 
 
+def truth_of(text: Node) -> Node:
+    """Text as 1, 0 or NULL, for an engine that has no booleans."""
+    return sql(
+        """CASE WHEN LOWER(:x) IN ('true', 't', '1') THEN 1
+                WHEN LOWER(:x) IN ('false', 'f', '0') THEN 0 END""",
+        x=text,
+    )
+
+
 def is_far_from_one(node: Node) -> bool:
     """Is it a number that an engine which reads every number as a decimal may have no room for?"""
     is_number = isinstance(node, exp.Literal) and not node.is_string
@@ -280,8 +289,8 @@ class Dialect:
         return call("GREATEST", *values) if values[1:] else values[0]
 
     def digest(self, text: Node) -> Node:
-        """A hash, as text, that never changes between releases of the engine."""
-        return call("MD5", text)
+        """A hash, in small hexadecimal digits, that never changes between the engine's releases."""
+        return exp.MD5(this=text)
 
     def row_key(self, signature: Node) -> Node:
         """What rows are joined by when they are known by their values."""

@@ -111,6 +111,11 @@ class ClickHouse(Dialect):
             return call("round", self.as_double(value), nodes.integer(12))
         return super().as_count(value, weighted)
 
+    def double_text(self, double: Node) -> Node:
+        # ClickHouse writes 1e20 with all its zeros, which would pass for an exact integer.
+        whole, marked = nodes.text(r"^(-?\d{19,})$"), nodes.text(r"\1.0")
+        return call("replaceRegexpOne", self.as_text(double), whole, marked)
+
     def microsecond_text(self, timestamp: Node) -> Node:
         return call("toString", call("toDateTime64", timestamp, nodes.integer(6)))
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlnb.query import nodes
-from sqlnb.query.dialects.base import Dialect
+from sqlnb.query.dialects.base import Dialect, truth_of
 from sqlnb.query.dialects.subquery_tokenizer import neighbours
 from sqlnb.query.dialects.tokenizer import (
     SPACES,
@@ -23,6 +23,12 @@ from sqlnb.query.dialects.tokenizer import (
 from sqlnb.query.nodes import Node, call, ref, sql
 from sqlnb.spec import Tokens
 
+_SPELLINGS = {
+    "DOUBLE": "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})? *$",
+    "DECIMAL(38, 0)": "^ *[-+]?[0-9]{1,38} *$",
+    "TIMESTAMP": "^[0-9]{4}-[01][0-9]-[0-3][0-9]([ T][0-9:.]+)?$",
+}
+
 
 def _bytes(text: Node) -> Node:
     return nodes.native("mysql", "CAST(:t AS BINARY)", t=text)
@@ -34,6 +40,13 @@ def _characters(value: Node) -> Node:
 
 def _utf32(value: Node) -> Node:
     return nodes.native("mysql", "CAST(:t AS CHAR CHARACTER SET utf32)", t=value)
+
+
+def _translated(text: Node, old: str, new: str) -> Node:
+    """MySQL has no TRANSLATE. No character of `new` may be in `old`."""
+    for place, character in enumerate(old):
+        text = call("REPLACE", text, nodes.text(character), nodes.text(new[place : place + 1]))
+    return text
 
 
 class _Tokenizer(Tokenizer):
@@ -106,6 +119,10 @@ class MySQL(Dialect):
     has_zones = False
 
     def adapt(self, node: Node) -> Node:
+        if nodes.casts_to(node, "BOOLEAN"):
+            return truth_of(node.this)
+        if isinstance(node, exp.Translate):
+            return _translated(node.this, node.args["from_"].name, node.args["to"].name)
         if nodes.casts_to(node, "TEXT", "VARCHAR"):
             return _characters(node.this)
         if nodes.casts_to(node, "TIMESTAMP", "TIMESTAMPNTZ"):
@@ -123,6 +140,20 @@ class MySQL(Dialect):
 
     def microsecond_text(self, timestamp: Node) -> Node:
         return call("DATE_FORMAT", timestamp, nodes.text("%Y-%m-%d %H:%i:%s.%f"))
+
+    def parsed(self, text: Node, type_name: str) -> Node:
+        # A cast makes 0 of any text, or stops a statement that writes a table.
+        if type_name not in _SPELLINGS:
+            return nodes.cast(text, type_name)
+        is_one = nodes.native("mysql", ":x REGEXP :form", x=text, form=nodes.text(_SPELLINGS[type_name]))
+        return nodes.case([(is_one, nodes.cast(text, type_name))])
+
+    def digest(self, text: Node) -> Node:
+        # MySQL 9 has no MD5.
+        return call("LEFT", call("SHA2", text, nodes.integer(256)), nodes.integer(32))
+
+    def roughly_distinct(self, value: Node) -> Node:
+        return sql("COUNT(DISTINCT :x)", x=value)
 
     def list_of(self, items: Sequence[Node]) -> Node:
         return call("JSON_ARRAY", *items)

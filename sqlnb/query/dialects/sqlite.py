@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlnb.query import nodes
-from sqlnb.query.dialects.base import Dialect, without_midnight
+from sqlnb.query.dialects.base import Dialect, truth_of, without_midnight
 from sqlnb.query.nodes import Node, call, ref, sql
 
 _TYPES = {"DOUBLE": "REAL", "TEXT": "TEXT", "BIGINT": "INTEGER"}
@@ -29,6 +29,8 @@ class SQLite(Dialect):
     unwritable = "\0\r"
 
     def adapt(self, node: Node) -> Node:
+        if nodes.casts_to(node, "BOOLEAN"):
+            return truth_of(node.this)
         if nodes.casts_to(node, "TIMESTAMP", "TIMESTAMPNTZ"):
             # SQLite keeps timestamps as text. A cast would read that as a number and leave only
             # the year, so the cast is dropped.
@@ -73,6 +75,18 @@ class SQLite(Dialect):
         text = sql("REPLACE(:t, 'T', ' ')", t=timestamp)
         trimmed = call("RTRIM", call("RTRIM", text, nodes.text("0")), nodes.text("."))
         return without_midnight(nodes.case([(sql(":t LIKE '%.%'", t=text), trimmed)], text))
+
+    def parsed(self, text: Node, type_name: str) -> Node:
+        if type_name == "BOOLEAN":
+            return truth_of(text)
+        if type_name == "TIMESTAMP":
+            return sql("CASE WHEN :moment IS NOT NULL THEN :x END", moment=call("JULIANDAY", text), x=text)
+        # A cast makes 0 of any text. Only the text of a number compares as equal to its cast.
+        number = nodes.cast(text, "DOUBLE" if type_name == "DOUBLE" else "BIGINT")
+        return sql("CASE WHEN :number = :x THEN :number END", number=number, x=text)
+
+    def roughly_distinct(self, value: Node) -> Node:
+        return sql("COUNT(DISTINCT :x)", x=value)
 
     def row_key(self, signature: Node) -> Node:
         # The signature is a concatenation, which does not inherit its columns' collations, so it

@@ -82,6 +82,9 @@ class Trino(Dialect):
     def list_text(self, items: Node) -> Node:
         return nodes.native("trino", "JSON_FORMAT(CAST(:x AS JSON))", x=items)
 
+    def digest(self, text: Node) -> Node:
+        return call("LOWER", call("TO_HEX", call("MD5", call("TO_UTF8", text))))
+
     def failure(self, message: Node) -> Node:
         return call("FAIL", message)
 
