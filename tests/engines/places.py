@@ -14,6 +14,10 @@ class Place:
     address: str | None
     connection: object
 
+    @property
+    def has_query_ids(self):
+        return self.name not in ("sqlite", "postgres", "clickhouse", "mysql", "mariadb")
+
 
 @contextlib.contextmanager
 def opened(name, request, folder):

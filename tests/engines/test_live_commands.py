@@ -4,14 +4,16 @@ import csv
 import io
 import itertools
 import json
+import re
 
 import duckdb
 import pytest
 
 import sqlnb
-from sqlnb.engines import reader_for
+from sqlnb.engines import engine_for, reader_for
 from tests.engines import live
 from tests.engines.live import assert_same, assert_same_answers, fetched
+from tests.support import EXAMPLES
 
 OPTIONS = {"target": "label", "kinds": live.KINDS, "exclude": ["id", "part", "store", "weight"]}
 # Spark takes a while over each statement, so most of its tests use fewer kinds.
@@ -63,8 +65,22 @@ def test_a_query_outlives_the_call_and_keeps_rows_that_are_alike(plain):
     assert_same_answers(*plain, sqlnb.Query(query), plan="long")
 
 
+def test_no_step_of_ours_hides_a_table_that_a_query_reads(both, plain, tmp_path):
+    for name in ("scores", "classes"):
+        live.load(both, tmp_path, live.frame()[:9], name)
+    query = "WITH own AS (SELECT * FROM scores) SELECT * FROM own UNION ALL SELECT * FROM classes"
+    assert_same_answers(*plain, sqlnb.Query(f"{query} -- a remark"), plan="long")
+
+
+def test_text_is_read_as_the_models_numbers_or_as_nothing(both, plain, tmp_path):
+    rows = live.frame()[:4].assign(amount=["1.5", "NA", "2e0", ""], doors=["2", "2.0", "x", None])
+    live.load(both, tmp_path, rows, "typed_in")
+    assert_same_answers(*plain, "typed_in")
+
+
 def test_a_query_can_only_read(plain):
-    for query in ("DROP TABLE later", "SELECT 1 AS x; DROP TABLE later"):
+    changes = ["DROP TABLE later", "DELETE FROM later RETURNING *"]
+    for query in (*changes, "SELECT 1 AS x; DROP TABLE later"):
         with pytest.raises(sqlnb.SqlnbError, match="one SELECT"):
             plain[1].predict(sqlnb.Query(query))
 
@@ -178,3 +194,82 @@ def test_a_copy_to_the_server_can_be_updated(both):
     original = sqlnb.train(local, "earlier", name="shares", calibrate=True, **options)
     copied = sqlnb.copy(original, server)
     assert_same_answers(original.update("later"), copied.update("later"), probabilities=False)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kinds": {"note": "complement"}, "ngrams": 2, "min_count": 3, "variance": "sample"},
+        {"kinds": {"part": "multinomial", "weight": "multinomial", "member": "bernoulli"}},
+        {"kinds": live.KINDS | {"amount": "ranged"}, "structure": "tree", "row_weight": "weight"},
+    ],
+    ids=["complement", "bag", "tree"],
+)
+def test_more_kinds(both, options):
+    models = trained(both, "more", target="label", exclude=["id", "store"], **options)
+    assert_same_answers(*models, reasons=2)
+    sent = sqlnb.copy(models[0], both[1], name="sent", replace=True)
+    assert_same_answers(models[0], sent, plan="long")
+
+
+def test_auto_beats_the_plain_model_and_copies(both):
+    local, server = both
+    for name, connection in itertools.product(("cars_train", "cars_test"), both):
+        sqlnb.load(connection, EXAMPLES / f"{name}.csv", table=name, replace=True)
+    plain = sqlnb.train(local, "cars_train", target="class").evaluate("cars_test")
+    model = sqlnb.train(server, "cars_train", target="class", auto=True, name="tuned")
+    tuned = model.evaluate("cars_test")
+    assert tuned.log_loss < plain.log_loss / 2
+    assert_same(tuned, sqlnb.copy(model, local).evaluate("cars_test"))
+
+
+def test_a_batch_is_learned_once_until_it_is_forgotten(both):
+    models = trained(both, "batches", **PLAIN)
+    for model in models:
+        model.update("later", batch=1).update("later", batch=1).forget("later")
+        model.update("later", batch=1)
+    assert models[1].show(top=0).rows == 240
+    assert_same_answers(*models)
+
+
+def test_a_report(mixed, tmp_path):
+    pages = [
+        model.report("later", output=tmp_path / f"{place}.html").read_text()
+        for place, model in enumerate(mixed)
+    ]
+    shares = [re.findall(r">(\d+\.\d+%?)</t[dh]>", page) for page in pages]
+    assert len(shares[0]) > 20
+    assert shares[0] == shares[1]
+
+
+def scratch_tables(server):
+    with engine_for(server) as engine:
+        schemas = [engine.schema_path(parts) for parts in ([], ["nb"])]
+        # A warehouse hides its scratch tables from its own catalog.
+        everything = getattr(engine, "_everything_in", lambda schema: engine.catalog())
+        names = {listed.path[-1].lower() for schema in schemas for listed in everything(schema)}
+    return {name for name in names if name.startswith("sqlnb_")}
+
+
+def test_a_failure_leaves_the_model_and_no_scratch_table(both, plain):
+    version, one_class = plain[1].version, sqlnb.Query("SELECT * FROM earlier WHERE label = 'a'")
+    with pytest.raises(sqlnb.SqlnbError, match="class"):
+        sqlnb.train(both[1], one_class, name="plain", **PLAIN)
+    assert plain[1].version == version
+    assert scratch_tables(both[1]) == set()
+
+
+def test_the_commands_by_address(place, both, terminal):
+    if place.address is None:
+        pytest.skip("a process has only one session of this engine")
+    db = ["--db", place.address, "--schema", "typed"]
+    terminal.ok("load", EXAMPLES / "cars_train.csv", "--table", "cars", "--replace", *db[:2])
+    verbose = terminal.ok("train --table cars --target class --verbose", *db).stderr
+    assert ("-- Query id: " in verbose) == place.has_query_ids
+    local = ["--file", EXAMPLES / "cars_train.csv"]
+    terminal.ok("train --target class", *local)
+    assert_same(terminal.json("evaluate", *local), terminal.json("evaluate --table cars", *db))
+    assert "unacc" in terminal.ok("predict --table cars --format table", *db).stdout
+    assert "There is no table 'car'" in terminal.run("predict --table car", *db).stderr
+    terminal.ok("drop", *db)
+    assert terminal.json("models", *db) == []

@@ -1,8 +1,6 @@
 """What only PostgreSQL has: transactions, settings, privileges, types and addresses."""
 
 import concurrent.futures
-import subprocess
-import sys
 import time
 
 import duckdb
@@ -11,8 +9,7 @@ import pytest
 
 import sqlnb
 from tests.engines import live
-from tests.engines.live import assert_same, assert_same_answers, fetched
-from tests.support import EXAMPLES
+from tests.engines.live import assert_same_answers, fetched
 
 pytestmark = pytest.mark.engines("postgres")
 
@@ -104,6 +101,7 @@ def test_a_read_only_connection_can_predict(url, pg):
     with psycopg.connect(url, options="-c default_transaction_read_only=on") as replica:
         model = sqlnb.open_model(replica)
         assert len(list(model.predict("later"))) == 60
+        assert len(list(model.predict(sqlnb.Query("SELECT * FROM later WHERE id < 190")))) == 10
         with pytest.raises(sqlnb.SqlnbError, match="connection is read-only"):
             model.evaluate("later")
 
@@ -185,39 +183,6 @@ def test_the_servers_own_types(pg, local):
     assert_same_answers(models[0], sqlnb.copy(models[1], local, name="fetched"), "typed")
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"kinds": {"note": "complement"}, "ngrams": 2, "min_count": 3, "variance": "sample"},
-        {"kinds": {"part": "multinomial", "weight": "multinomial", "member": "bernoulli"}},
-        {"kinds": live.KINDS, "structure": "tree", "row_weight": "weight"},
-    ],
-    ids=["complement", "bag", "tree"],
-)
-def test_more_kinds(pg, local, options):
-    models = [
-        sqlnb.train(c, "earlier", target="label", exclude=["id"], **options) for c in (local, pg)
-    ]
-    assert_same_answers(*models, reasons=2)
-    assert_same_answers(models[0], sqlnb.copy(models[0], pg, name="sent"), plan="long")
-
-
-def test_auto_beats_the_plain_model_and_copies(pg, local):
-    for name in ("cars_train", "cars_test"):
-        for connection in (pg, local):
-            sqlnb.load(connection, EXAMPLES / f"{name}.csv", table=name, replace=True)
-    plain = sqlnb.train(pg, "cars_train", target="class").evaluate("cars_test")
-    model = sqlnb.train(pg, "cars_train", target="class", auto=True)
-    tuned = model.evaluate("cars_test")
-    assert tuned.log_loss < plain.log_loss
-    assert_same(tuned, sqlnb.copy(model, local, name="tuned").evaluate("cars_test"))
-
-
-def test_cv_by_time(pg, local):
-    options = {"time": "id", "folds": 3, "detail": True}
-    assert_same(*(sqlnb.cross_validate(c, "earlier", **PLAIN, **options) for c in (local, pg)))
-
-
 def test_the_commands_with_a_password_that_never_shows(url, other, terminal):
     db = ["--db", url.replace("sqlnb@", f"sqlnb:{PASSWORD}@"), "--verbose"]
     results = [
@@ -263,15 +228,3 @@ def test_missing_privileges_are_named_one_by_one(url, other, terminal):
         assert lack in refused.stderr
         other.execute(grant)
     terminal.ok(*train)
-
-
-@pytest.mark.parametrize(
-    ("driver", "address", "extra"),
-    [("psycopg", "postgresql:///shop", "postgres"), ("pyspark", "local[2]", "spark")],
-)
-def test_a_missing_extra(driver, address, extra):
-    program = f"import sys; sys.modules[{driver!r}] = None; import sqlnb.__main__ as m; m.main()"
-    command = [sys.executable, "-c", program, "models", "--db", address]
-    refused = subprocess.run(command, capture_output=True, text=True)
-    assert refused.returncode == 1
-    assert f'pip install ".[{extra}]"' in refused.stderr

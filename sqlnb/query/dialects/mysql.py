@@ -145,7 +145,9 @@ class MySQL(Dialect):
         # A cast makes 0 of any text, or stops a statement that writes a table.
         if type_name not in _SPELLINGS:
             return nodes.cast(text, type_name)
-        is_one = nodes.native("mysql", ":x REGEXP :form", x=text, form=nodes.text(_SPELLINGS[type_name]))
+        is_one = nodes.native(
+            "mysql", ":x REGEXP :form", x=text, form=nodes.text(_SPELLINGS[type_name])
+        )
         return nodes.case([(is_one, nodes.cast(text, type_name))])
 
     def digest(self, text: Node) -> Node:

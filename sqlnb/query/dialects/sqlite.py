@@ -80,7 +80,9 @@ class SQLite(Dialect):
         if type_name == "BOOLEAN":
             return truth_of(text)
         if type_name == "TIMESTAMP":
-            return sql("CASE WHEN :moment IS NOT NULL THEN :x END", moment=call("JULIANDAY", text), x=text)
+            return sql(
+                "CASE WHEN :moment IS NOT NULL THEN :x END", moment=call("JULIANDAY", text), x=text
+            )
         # A cast makes 0 of any text. Only the text of a number compares as equal to its cast.
         number = nodes.cast(text, "DOUBLE" if type_name == "DOUBLE" else "BIGINT")
         return sql("CASE WHEN :number = :x THEN :number END", number=number, x=text)

@@ -1,0 +1,93 @@
+"""ClickHouse's own client, against a stand-in for the server: chdb behind its HTTP interface."""
+
+import base64
+import gzip
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+import sqlnb
+from tests.engines import live, servers
+from tests.support import EXAMPLES
+
+pytestmark = pytest.mark.engines("clickhouse")
+
+PASSWORDS = {"me": "hunter2", "reader": "hunter2"}
+NOT_SETTINGS = r"database|session_id|query_id|default_format|query|wait_end_of_query|.*http.*"
+
+
+def answer(session, request):
+    user, _, password = (
+        base64.b64decode(request.headers["Authorization"][6:]).decode().partition(":")
+    )
+    if PASSWORDS.get(user) != password:
+        return 403, {"X-ClickHouse-Exception-Code": "516"}, b"Code: 516. (AUTHENTICATION_FAILED)"
+    given = dict(parse_qsl(urlsplit(request.path).query))
+    body = gzip.decompress(request.body) if "Content-Encoding" in request.headers else request.body
+    text = given.get("query", "") + body.decode()
+    if user == "reader" and not text.startswith(("SELECT", "WITH")):
+        return 500, {"X-ClickHouse-Exception-Code": "497"}, b"Code: 497. (ACCESS_DENIED)"
+    try:
+        for name, value in given.items():
+            if not re.fullmatch(NOT_SETTINGS, name):
+                session.query(f"SET {name} = '{value}'")
+        return 200, {}, session.query(text, given.get("default_format", "TabSeparated")).bytes()
+    except RuntimeError as error:
+        return 500, {"X-ClickHouse-Exception-Code": "1"}, str(error).encode()
+
+
+@pytest.fixture(scope="module")
+def session():
+    from chdb.session import Session
+
+    with Session() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def port(session):
+    with servers.http(lambda request: answer(session, request)) as port:
+        yield port
+
+
+@pytest.mark.parametrize("has_session", [True, False])
+def test_the_servers_client_gives_duckdbs_answers(port, con, tmp_path, has_session):
+    import clickhouse_connect
+
+    client = clickhouse_connect.get_client(
+        host="127.0.0.1", port=port, username="me", password="hunter2",
+        autogenerate_session_id=has_session,
+    )  # fmt: skip
+    live.load([con, client], tmp_path, live.frame(), "later")
+    options = {"target": "label", "features": [live.ODD_NAME, "amount", "day"]}
+    live.assert_same_answers(*(sqlnb.train(each, "later", **options) for each in (con, client)))
+    client.close()
+
+
+def test_the_commands_with_query_ids_and_refusals(port, terminal):
+    def run(command, user):
+        result = terminal.run(command, "--verbose", "--db", f"clickhouse://{user}@127.0.0.1:{port}")
+        assert "hunter" not in result.output
+        return result
+
+    train = "train --table cars --target class --schema by_address"
+    assert run(f"load {EXAMPLES}/cars_train.csv --table cars", "me:hunter2").exit_code == 0
+    assert re.search(r"-- Query id: [-0-9a-f]{36}\n", run(train, "me:hunter2").stderr)
+    scored = run("predict --table cars --schema by_address", "reader:hunter2")
+    assert len(scored.stdout.splitlines()) == 1001
+    assert "lacks a privilege" in run(train, "reader:hunter2").stderr
+    assert "is wrong, or has expired" in run(train, "me:hunter3").stderr
+
+
+def test_many_rows_stream_from_chdb_and_its_settings_are_put_back(session, examples):
+    def settings():
+        return session.query("SELECT name, value FROM system.settings").bytes()
+
+    session.query("SET max_query_size = 100000")
+    before = settings()
+    trained = sqlnb.train(examples, "cars_train", target="class", features=["safety"])
+    many = sqlnb.Query("SELECT number, 'low' AS safety FROM numbers(150000)")
+    rows = sqlnb.copy(trained, session, schema="streamed").predict(many)
+    assert sorted(row[0] for row in rows) == list(range(150_000))
+    assert settings() == before
