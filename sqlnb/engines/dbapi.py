@@ -6,8 +6,9 @@ A subclass says what is its own. It usually takes its catalog and scratch tables
 
 import contextlib
 import functools
+import re
 import secrets
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from sqlglot import TokenType, exp
@@ -131,11 +132,13 @@ class DbApiEngine(Engine):
         return super().object_source(rows)
 
     def _rendered(self, statement: Node, *, pretty: bool = False) -> str:
-        """A query of the user's becomes the first CTE, so that none of ours can hide its tables."""
+        """A query of the user's becomes the statement's first CTE."""
         tables = statement.find_all(exp.Table) if self._queries else ()
         read = sorted({table.name for table in tables} & self._queries.keys())
         if not read:
             return super()._rendered(statement, pretty=pretty)
+        words = re.findall(r"\w+", " ".join(self._queries[name] for name in read).lower())
+        statement = _without_steps_named(set(words), statement)
         # A word stands in for the user's text, which is never parsed or laid out.
         steps = [exp.CTE(this=exp.Var(this=f"{n}_text"), alias=nodes.heading(n)) for n in read]
         text = super()._rendered(_with_first(statement, steps), pretty=pretty)
@@ -191,6 +194,20 @@ class DbApiEngine(Engine):
             contextlib.closing(self._cursor(streamed=False)) as cursor,
         ):
             cursor.executemany(text, batch)
+
+
+def _without_steps_named(words: Set[str], statement: Node) -> Node:
+    """In SQLite and ClickHouse, even a later CTE would hide a table of the same name."""
+    clashing = {step.alias for step in statement.find_all(exp.CTE)} & words
+
+    def renamed(node: Node) -> Node:
+        if isinstance(node, exp.CTE) and node.alias in clashing:
+            node.args["alias"].set("this", nodes.own(f"sqlnb_{node.alias}"))
+        elif isinstance(node, exp.Table) and node.name in clashing and not node.this.quoted:
+            return nodes.alias(exp.Table(this=nodes.own(f"sqlnb_{node.name}")), node.alias_or_name)
+        return node
+
+    return nodes.rewrite(statement, renamed) if clashing else statement
 
 
 def _with_first(statement: Node, steps: Sequence[Node]) -> Node:

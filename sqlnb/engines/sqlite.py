@@ -23,6 +23,7 @@ from sqlnb.errors import SqlnbError, quoted
 from sqlnb.query import nodes
 from sqlnb.query.dialects.sqlite_live import FUNCTIONS, LiveSQLite
 from sqlnb.query.nodes import Node
+from sqlnb.query.source import Source
 from sqlnb.spec import Column, Family
 
 # Any column can hold any value, so its type is told by what it holds. These rank what a cell is.
@@ -36,6 +37,8 @@ _TIME_RANK = f"""CASE WHEN {{x}} = DATE({{x}}) THEN {_DATE}
 # What an empty column is taken to hold, by a pattern that matches its declared type.
 _DECLARED = {"BOOL": _FLAG, "INT": _INTEGER, "REAL|FLOA|DOUB|NUM|DEC": _REAL, "TIME": _MOMENT}
 _DECLARED |= {"DATE": _DATE, "": _TEXT}
+# The type of a column that holds both numbers and text.
+_MIXED = "TEXT"
 _DECLARATIONS: dict[Family, str] = {
     "boolean": "BOOLEAN",
     "integer": "INTEGER",
@@ -190,6 +193,24 @@ class SQLiteEngine(DbApiEngine):
             for (name, declared_type), ranks in zip(declared.items(), held.values(), strict=True)
         ]
 
+    def _listed_source(self, listed: Listed) -> Source:
+        return self._without_blanks(super()._listed_source(listed))
+
+    def query_source(self, query: str) -> Source:
+        return self._without_blanks(super().query_source(query))
+
+    def _without_blanks(self, source: Source) -> Source:
+        """SQLite's own import of a CSV file stores a missing number as '', and not as NULL."""
+        if all(column.type != _MIXED for column in source.columns):
+            return source
+        cells = []
+        for column in source.columns:
+            cell = source.cell(column.name).node
+            cell = nodes.sql("NULLIF(:x, '')", x=cell) if column.type == _MIXED else cell
+            cells.append(nodes.alias(cell, nodes.name(column.name)))
+        filled = source.through(nodes.select(cells, source.aliased), "without_blanks")
+        return replace(filled, columns=self.columns(filled.table))
+
     def overwrite(self, table: exp.Table, query: Node) -> None:
         # CREATE TABLE AS would forget which columns are booleans and dates. The rows are staged
         # first, because the query may read the table that it replaces.
@@ -217,6 +238,9 @@ def _kept(declared_type: str) -> str:
 
 
 def _type_of(declared_type: str, held: str | None) -> tuple[Family, str]:
+    if not (declared_type or held):
+        # Nothing is known of it. So it passes for numbers, and like VARCHAR it can hold anything.
+        return "integer", "VARCHAR"
     usual = next(rank for sign, rank in _DECLARED.items() if re.search(sign, declared_type))
     ranks = set(map(int, held.split(","))) if held else {usual}
     if ranks == {_FLAG} and usual == _FLAG:
@@ -230,7 +254,7 @@ def _type_of(declared_type: str, held: str | None) -> tuple[Family, str]:
     if _BLOB in ranks:
         return "other", "BLOB"
     # Numbers with some text among them are text, as they would be in a file.
-    return "text", "VARCHAR" if min(ranks) >= _DATE else "TEXT"
+    return "text", "VARCHAR" if min(ranks) >= _DATE else _MIXED
 
 
 def _connect(address: str, access: Access) -> contextlib.closing[Any]:

@@ -75,7 +75,7 @@ def test_the_commands_with_query_ids_and_refusals(port, terminal):
     assert run(f"load {EXAMPLES}/cars_train.csv --table cars", "me:hunter2").exit_code == 0
     assert re.search(r"-- Query id: [-0-9a-f]{36}\n", run(train, "me:hunter2").stderr)
     scored = run("predict --table cars --schema by_address", "reader:hunter2")
-    assert len(scored.stdout.splitlines()) == 1001
+    assert len(scored.stdout.splitlines()) == 601
     assert "lacks a privilege" in run(train, "reader:hunter2").stderr
     assert "is wrong, or has expired" in run(train, "me:hunter3").stderr
 

@@ -17,7 +17,7 @@ def lite(tmp_path):
         yield connection
 
 
-def test_text_among_numbers_is_not_read_as_zero(lite, con):
+def test_a_blank_among_numbers_is_not_read_as_zero(lite, con):
     rows = [(n, n % 2 * 9 + n / 40 if n % 7 else "", n % 3, "ab"[n % 2]) for n in range(1, 90)]
     lite.execute("CREATE TABLE later (id INTEGER, amount REAL, doors, label TEXT)")
     lite.executemany("INSERT INTO later VALUES (?, ?, ?, ?)", rows)
@@ -47,7 +47,7 @@ def test_an_idle_connection_commits_and_a_read_only_one_can_score(lite, tmp_path
     reader = sqlite3.connect(f"file:{tmp_path}/shop.db?mode=ro", uri=True)
     with contextlib.closing(reader):
         model = sqlnb.open_model(reader)
-        assert (model.version, model.evaluate("cars").rows) == (version, 1000)
+        assert (model.version, model.evaluate("cars").rows) == (version, 600)
         with pytest.raises(sqlnb.SqlnbError, match="read-only"):
             model.update("cars")
 

@@ -98,6 +98,8 @@ class ClickHouse(Dialect):
             # the natural logarithm is computed from `log2`.
             product = sql(":x * :ln_2", x=call("log2", node.this), ln_2=self.double(math.log(2)))
             return exp.Paren(this=product)
+        elif isinstance(node, exp.Translate):
+            return call("translate", node.this, node.args["from_"], node.args["to"])
         elif nodes.casts_to(node, "TIMESTAMP", "TIMESTAMPNTZ"):
             return call("toDateTime64", node.this, nodes.integer(6))
         elif nodes.casts_to(node, "DATE"):

@@ -41,6 +41,8 @@ class SQLite(Dialect):
             return call("CAST", nodes.alias(node.this, _TYPES[node.to.this.name]))
         if isinstance(node, exp.Anonymous) and node.name == "GREATEST":
             return call("MAX", *node.expressions)
+        if isinstance(node, exp.Left):
+            return call("SUBSTR", node.this, nodes.integer(1), node.expression)
         if isinstance(node, exp.Div) and node.this.is_int:
             # A SQLite column that usually holds doubles may hold an integer in some row. Making the
             # numerator a double prevents an integer division there.
