@@ -228,7 +228,7 @@ def test_a_batch_is_learned_once_until_it_is_forgotten(both):
     for model in models:
         model.update("later", batch=1).update("later", batch=1).forget("later")
         model.update("later", batch=1)
-    assert models[1].show(top=0).rows == 240
+    assert sum(each["n"] for each in models[1].show(top=0).classes) == 240
     assert_same_answers(*models)
 
 
