@@ -23,8 +23,9 @@ one of `--table`, `--file` and `--query`, and only `--query` is ever read as SQL
 
 Results go to stdout; notes, warnings and progress go to stderr. Rows are a short table on a
 terminal, and complete CSV in a pipe; `--format table|csv|json` overrules that. `--verbose` prints
-each SQL statement with its time. The exit status is 0 on success, 2 for wrong usage, 130 after
-Ctrl-C, and 1 otherwise. `SQLNB_DB` and `SQLNB_SCHEMA` stand in for `--db` and `--schema`. A command
+each SQL statement with its time. The exit status is 0 on success, 2 for wrong usage, 3 when
+`--require` is not met, 130 after Ctrl-C, and 1 otherwise.
+`SQLNB_DB` and `SQLNB_SCHEMA` stand in for `--db` and `--schema`. A command
 that only reads never creates the database, and `cv --file` needs none.
 
 `predict` gives one row for each row of the source, in its order: the source's columns, then

@@ -58,5 +58,6 @@ def _opened(engine: Engine, rows: object, options: FileOptions, expected: Expect
 
 def _named_columns(options: Mapping[str, Any]) -> list[str]:
     """The names in the options that may be those of a frame's index."""
-    names = [n for keyword in ("keep", "group", "time") for n in listed(options.get(keyword))]
+    keywords = ("keep", "group", "time", "by")
+    names = [name for keyword in keywords for name in listed(options.get(keyword))]
     return [*names, *split(names)]

@@ -89,12 +89,17 @@ def _results(con):
     for name, relation in rows.items():
         yield from (f"column of {name}: {column}" for column in relation.columns)
     several = sqlnb.train(con, "tickets", target="topic", name="several")
+    by_time = sqlnb.cross_validate(
+        con, "labelled", target="label", time="id", by="channel", positive=True
+    )
     results = {
         "evaluate": [
             model.evaluate("labelled", positive=True, costs={(True, False): 2}).to_dict(),
+            model.evaluate("labelled", positive=True, by="channel").to_dict(),
             several.evaluate("tickets").to_dict(),
         ],
-        "cv": validation.to_dict(),
+        "cv": [validation.to_dict(), by_time.to_dict()],
+        "compare": sqlnb.compare(con, [model, model], "labelled", positive=True).to_dict(),
         "drift": model.drift("labelled").to_dict(),
         "show": [model.show().to_dict(), tuned],
         "models": sqlnb.models(con),

@@ -1,13 +1,12 @@
-"""`show` and `report`, which describe a model on the terminal and as a page."""
+"""`show`, which describes a model on the terminal."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from sqlnb.cli import drawing
-from sqlnb.cli.commands.evaluate import RowWeight
 from sqlnb.cli.database import Database
-from sqlnb.cli.options import DecisionFlags, FormatOption, LabelledSourceFlags, ModelToRead, option
+from sqlnb.cli.options import FormatOption, ModelToRead, option
 from sqlnb.cli.output import print_result
 from sqlnb.engines.base import Record
 from sqlnb.errors import plural, quoted
@@ -39,27 +38,6 @@ def show(
     with database.model(model) as opened:
         described = opened.show(top=top)
     print_result(described, output_format, described.features, lambda: _draw(described))
-
-
-def report(
-    rows: LabelledSourceFlags,
-    output: Annotated[str, option("FILE", "The .html file to write.")],
-    decision: DecisionFlags,
-    database: Database,
-    model: ModelToRead = None,
-    row_weight: RowWeight = None,
-) -> None:
-    """Draw a model as one HTML page; given rows, also their metrics, curves and drift.
-
-    Examples:
-      sqlnb report --output model.html
-      sqlnb report --table cars_test --output cars.html
-    """
-    source = rows.source() if rows.is_given else None
-    with database.model(model) as opened:
-        opened.report(
-            source, output=output, row_weight=row_weight, **rows.keywords(), **decision.keywords()
-        )
 
 
 def _draw(model: Description) -> None:
