@@ -25,6 +25,8 @@ class Source:
     title: str
     # It is cheap to scan again, and has the same rows each time.
     repeatable: bool = True
+    # The rows are already in a scratch table of ours.
+    is_copy: bool = False
     # False where the table is only named, and may have columns besides `columns`.
     described: bool = True
     # What the engine must bind `table` to before it runs a query, such as a DuckDB relation.
@@ -78,7 +80,7 @@ class Source:
 
     def copied_to(self, table: Node, columns: Sequence[Column]) -> "Source":
         """The same rows in a scratch table."""
-        return Source(table, columns, self.title, rows=self.rows)
+        return Source(table, columns, self.title, is_copy=True, rows=self.rows)
 
     def find(self, name: str) -> Column | None:
         for spelling in (str, str.casefold):

@@ -27,9 +27,9 @@ from sqlnb.store.opened import Opened
 from sqlnb.store.record import Traces
 from sqlnb.store.schema import REPLACED
 from sqlnb.training import counting, pipeline, unlike
-from sqlnb.training.counting import CLASSES, Counts, Design, count_columns
+from sqlnb.training.columns import design_like
+from sqlnb.training.counting import CLASSES, Counts, count_columns
 from sqlnb.training.pipeline import Counted, Running, too_many_classes
-from sqlnb.training.profile import profile
 
 Queries = Mapping[str, Node]
 _T = TypeVar("_T")
@@ -125,14 +125,7 @@ def merge(store: Store, names: Sequence[str], name: str) -> None:
 def _counted(engine: Engine, spec: ModelSpec, source: Source) -> Counted:
     """New rows, counted as the model's own were."""
     _check_labels(engine, spec, source)
-    columns = [
-        source.column(spec.target.name),
-        *(c.column for c in source.cells(spec.columns).values()),
-    ]
-    profiles = profile(engine, source, columns, [])
-    distinct = {c.name: profiles[source.column(c.name).name].distinct for c in spec.columns}
-    design = Design(engine.dialect, spec, source, {name: n for name, n in distinct.items() if n})
-    builder = Running(engine)
+    builder, design = Running(engine), design_like(engine, spec, source)
     return pipeline.count_features(builder, design, pipeline.count_classes(builder, design))
 
 

@@ -11,7 +11,7 @@ from sqlnb.options import ModelOptions, seed_from, settings_from, split
 from sqlnb.query.source import Source
 from sqlnb.sources.frames import FrameSource
 from sqlnb.sources.written import warn_of_lost_spellings
-from sqlnb.spec import NUMERIC, TEMPORAL, Column, Feature, ModelSpec
+from sqlnb.spec import NUMERIC, TEMPORAL, Column, Feature, ModelSpec, columns_of
 from sqlnb.training import rules
 from sqlnb.training.counting import Design
 from sqlnb.training.hints import warn_of_texts
@@ -177,6 +177,19 @@ def plain_design(engine: Engine, source: Source, roles: Roles, options: ModelOpt
     )
     distinct = {name: each.distinct for name, each in profiles.items() if each.distinct}
     return Design(engine.dialect, spec, source, distinct, copy=copy)
+
+
+def design_like(engine: Engine, spec: ModelSpec, source: Source) -> Design:
+    """How to count more rows for a model whose kinds are settled."""
+    target = source.column(spec.target.name)
+    columns = {name: cell.column for name, cell in source.cells(spec.columns).items()}
+    if engine.is_metered:
+        others = columns_of([each for each in spec.features if each.kind != "categorical"])
+        copy = copy_of(engine, source, target.name, spec.row_weight, [c.name for c in others])
+        return Design(engine.dialect, spec, source, copy=copy)
+    profiles = glance(engine, source, [target, *columns.values()]).profiles
+    distinct = {name: n for name, c in columns.items() if (n := profiles[c.name].distinct)}
+    return Design(engine.dialect, spec, source, distinct)
 
 
 def _choose(column: Column, profile: Profile, options: ModelOptions) -> tuple[str, str | None]:

@@ -72,14 +72,6 @@ def glance(engine: Engine, source: Source, columns: Sequence[Column]) -> Glance:
     return Glance(rows, {column.name: _added_up(found[column.name]) for column in columns})
 
 
-def profile(
-    engine: Engine, source: Source, columns: Sequence[Column], undecided: Sequence[Column]
-) -> dict[str, Profile]:
-    """The profiles of `undecided` can be relied on; the others are only guesses."""
-    first = glance(engine, source, columns)
-    return read_to_the_end(engine, source, first, list(filter(first.in_doubt, undecided)))
-
-
 def copies_of_a_row(engine: Engine, source: Source, weight: Column) -> float:
     """How many rows the average row stands for, if its weight is a count. Otherwise, 1."""
     amount = keys.number(engine.dialect, source.cell(weight.name))

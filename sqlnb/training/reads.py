@@ -28,9 +28,9 @@ def copy_of(
 ) -> Copy | None:
     """`others` are the columns that may be more than categories. None if no copy is needed."""
     names = [*filter(None, [weight]), *others]
-    if not (engine.is_metered and names):
+    if source.is_copy or not (engine.is_metered and names):
         return None
-    columns = list(map(source.column, dict.fromkeys([target, *names])))
+    columns = list(dict.fromkeys(map(source.column, [target, *names])))
     log.progress.info("Reading %s", source.title)
     query = nodes.select([nodes.column(column.name) for column in columns], source.aliased)
     return Copy(source.table, source.copied_to(engine.scratch_rows("columns", query), columns))
@@ -41,4 +41,4 @@ def cheapest(source: Source, copy: Copy | None, names: Iterable[str]) -> Source:
     if copy is None or copy.of is not source.table:
         return source
     held = {column.name for column in copy.rows.columns}
-    return copy.rows if held.issuperset(names) else source
+    return copy.rows if all(source.column(name).name in held for name in names) else source

@@ -96,3 +96,25 @@ def test_a_target_of_ids_is_refused(con, monkeypatch):
     con.execute("CREATE TABLE t AS SELECT range AS id, range % 2 = 0 AS even FROM range(11000)")
     with pytest.raises(SqlnbError, match="more than 5,000 different values"):
         sqlnb.train(con, "t", target="id")
+
+
+def test_an_update_counts_in_two_reads_and_a_view_is_copied_once(visits, caplog, monkeypatch):
+    due = trained(visits, caplog, "free", exclude=["share"])[0]
+    due.update("visits")
+    monkeypatch.setattr(DuckDBEngine, "is_metered", True)
+    model = trained(visits, caplog, "paid", exclude=["share"])[0]
+    visits.execute("CREATE VIEW seen AS FROM visits")
+
+    def tables_made(change, source):
+        caplog.clear()
+        with caplog.at_level(logging.DEBUG, log.statements.name):
+            change(source)
+        texts = [each.msg for each in caplog.records if each.msg.startswith("CREATE TEMP")]
+        return [sqlglot.parse_one(text, read="duckdb").expression for text in texts]
+
+    assert sum(reads(each, {"visits": 1}) for each in tables_made(model.update, "visits")) == 2
+    np.testing.assert_allclose(
+        posteriors(model, "visits"), posteriors(due, "visits"), atol=1e-9, rtol=0
+    )
+    made = tables_made(model.forget, "seen")
+    assert sum("height" in each.named_selects for each in made) == 1
