@@ -17,7 +17,7 @@ def posteriors(train, test, target, kinds, **settings):
 def log_scores(train, test, target, kinds, *, alpha=1.0, weight=None, prior="empirical", **words):
     classes = sorted(train[target].unique())
     weights = train[weight].to_numpy(float) if weight else np.ones(len(train))
-    shares = np.array([weights[train[target] == label].sum() for label in classes])
+    shares = np.array([weights[train[target].to_numpy() == label].sum() for label in classes])
     shares = np.ones(len(classes)) if prior == "uniform" else shares
     scores = np.tile(np.log(shares / shares.sum()), (len(test), 1))
     for column, kind in kinds.items():
@@ -57,7 +57,7 @@ def _categorical(x, y, weights, asked, classes, alpha):
 def _gaussian(x, y, weights, asked, classes):
     x, asked, terms = x.to_numpy(float)[:, None], asked.to_numpy(float)[:, None], []
     for label in classes:
-        own = (y == label).to_numpy() if (y == label).any() else np.ones(len(y), bool)
+        own = (y == label).to_numpy(bool) if (y == label).any() else np.ones(len(y), bool)
         model = GaussianNB(var_smoothing=0).fit(x[own], np.zeros(own.sum()), weights[own])
         terms.append(model.predict_joint_log_proba(asked)[:, 0])
     return np.column_stack(terms)

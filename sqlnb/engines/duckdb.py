@@ -59,6 +59,9 @@ _ADVICE = {
 # We cut such a table into parts, but a part of under _LEAST_PART rows is not worth its own scan.
 _ROW_GROUP, _LEAST_PART = 122_880, 4_000
 _SECONDS_TO_WAIT_FOR_LOCK = 3.0
+# Before version 2, `relation.query` leaves a view that the next call replaces, and a frame has no
+# SQL text. So there a query reaches a relation through the variable of `_given`.
+_RELATIONS_HAVE_SQL = not duckdb.__version__.startswith("1.")
 
 _SETTINGS = """
 SELECT current_database() AS db, current_schema() AS schema,
@@ -200,10 +203,13 @@ class DuckDBEngine(Engine):
     def lazy(self, query: Node, source: Source) -> duckdb.DuckDBPyRelation:
         text = self._lazy_text(query)
         with plain_errors():
-            if isinstance(source.handle, tuple):
-                name, relation = source.handle
+            if not isinstance(source.handle, tuple):
+                return self.connection.sql(text)  # type: ignore[no-any-return]
+            name, relation = source.handle
+            if _RELATIONS_HAVE_SQL:
                 return relation.query(name, text)  # type: ignore[no-any-return]
-            return self.connection.sql(text)  # type: ignore[no-any-return]
+            text = f"WITH {name} AS NOT MATERIALIZED (FROM sqlnb_relation) FROM (\n{text}\n)"
+            return _given(relation, self.connection.sql, text)  # type: ignore[no-any-return]
 
     @staticmethod
     def reader(result: Any, connection: Any) -> Reader:
@@ -263,13 +269,14 @@ class DuckDBEngine(Engine):
 class _RelationReader(Reader):
     """DuckDB writes each line, so that Python handles one text for each row and not each cell."""
 
-    # Each of these is followed by the relation's query, in parentheses.
+    # Each of these is followed by `self.query`.
     _TEXTS = "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM "
     _JSON_LINE = "SELECT CAST(TO_JSON(STRUCT_PACK(*COLUMNS(*))) AS VARCHAR) FROM "
     _NEVER_QUOTED = (*NUMERIC, "boolean", *TEMPORAL)
 
     def __init__(self, relation: duckdb.DuckDBPyRelation, connection: Any) -> None:
-        self.connection, self.query = connection, f"(\n{relation.sql_query()}\n)"
+        self.connection, self.relation = connection, relation
+        self.query = f"(\n{relation.sql_query()}\n)" if _RELATIONS_HAVE_SQL else "sqlnb_relation"
         self.columns = columns_of(relation)
 
     def texts(self, most: int | None = None) -> Iterator[Batch]:
@@ -295,9 +302,14 @@ class _RelationReader(Reader):
     def _read(self, query: str) -> Iterator[list[Any]]:
         # `execute` streams its rows. A relation would run to its end before it gave the first.
         with plain_errors():
-            result = self.connection.execute(query)
+            result = _given(self.relation, self.connection.execute, query)
             while batch := result.fetchmany(BATCH_ROWS):
                 yield batch
+
+
+def _given(sqlnb_relation: duckdb.DuckDBPyRelation, run: Callable[[str], Any], text: str) -> Any:
+    """Run SQL that may read `sqlnb_relation`, which DuckDB finds among its caller's variables."""
+    return run(text)
 
 
 def columns_of(relation: duckdb.DuckDBPyRelation) -> list[Column]:
