@@ -318,10 +318,6 @@ class Engine(ABC):
     def refresh(self, table: exp.Table) -> None:  # noqa: B027
         """Forget whatever is cached of a table that another process may have changed."""
 
-    def create_ledger(self, table: exp.Table, query: Node, key: str) -> None:
-        """Create a table from which `remove_rows` will take rows by the column `key`."""
-        self.run(self.dialect.create_table(table, query))
-
     def remove_rows(self, table: exp.Table, key: str, value: str) -> None:
         same = nodes.sql(":a = :b", a=self.dialect.exact(nodes.ref(key)), b=nodes.text(value))
         self.run(exp.Delete(this=table, where=exp.Where(this=same)))

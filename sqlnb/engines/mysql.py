@@ -38,7 +38,6 @@ _TYPES = {
     245: "ARRAY<TEXT>",
     246: "DECIMAL",
 }
-_WIDE = {"text": "LONGTEXT CHARACTER SET utf8mb4", "integer": "BIGINT", "timestamp": "DATETIME"}
 _SESSION = """SELECT DATABASE() AS db, @@sql_mode AS mode, @@character_set_connection AS encoding,
   @@lower_case_table_names AS lowers_names"""
 
@@ -113,14 +112,8 @@ class MySQLEngine(WarehouseEngine, DbApiEngine):
         self.run(f"RENAME TABLE {ours} TO {old}, {new} TO {ours}")
         self._drop_quietly(aside)
 
-    def create_ledger(self, table: exp.Table, query: Node, key: str) -> None:
-        # Made from the query alone, each column would be only as wide as its first text.
-        text = self._rendered(query)
-        types = {column.name: _WIDE[column.family] for column in self._described(text)}
-        self.run(f"{self._declaration(table, types)} AS {text}")
-
     def _empty_texts(self, names: Sequence[str]) -> exp.Table:
-        return self._declare("upload", dict.fromkeys(names, _WIDE["text"]))
+        return self._declare("upload", dict.fromkeys(names, "LONGTEXT CHARACTER SET utf8mb4"))
 
     def _send(self, table: exp.Table, names: Sequence[str], batch: Batch) -> None:
         self._send_as_parameters(table, batch, "%s")

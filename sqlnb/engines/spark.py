@@ -141,13 +141,6 @@ class SparkEngine(WarehouseEngine):
         renamed = self._rendered(nodes.table(table.db, table.name))
         self.run(f"ALTER TABLE {self._rendered(staged)} RENAME TO {renamed}")
 
-    def create_ledger(self, table: exp.Table, query: Node, key: str) -> None:
-        # Parquet has no DELETE, and an overwrite that failed would lose every row. So each key
-        # gets a partition, which `remove_rows` can drop.
-        partitioned = exp.PartitionedByProperty(this=exp.Schema(expressions=[nodes.own(key)]))
-        properties = exp.Properties(expressions=[partitioned])
-        self.run(nodes.changed(self.dialect.create_table(table, query), properties=properties))
-
     def remove_rows(self, table: exp.Table, key: str, value: str) -> None:
         name, literal = map(self.dialect.render, (table, nodes.text(value)))
         try:

@@ -89,13 +89,25 @@ class Trino(Dialect):
         return call("FAIL", message)
 
     def unpivot_many(self, table: Node, carried: Sequence[Node], cells: Unpivoted) -> Node:
+        names = list(cells[0])
+        if len(cells) <= _CELLS:
+            return _unnested(table, carried, {n: nodes.array(c[n] for c in cells) for n in names})
+        # Several short arrays are unnested side by side, and then stacked, so that the table is
+        # read once. The last array may be shorter, and `is_cell` tells its padding from its cells.
+        flag = f"is_cell_{len(names)}"
         parts = [cells[start : start + _CELLS] for start in range(0, len(cells), _CELLS)]
-        return nodes.stacked(
-            [
-                _unnested(table, carried, {n: nodes.array(c[n] for c in part) for n in cells[0]})
-                for part in parts
-            ]
-        )
+        lists = {
+            f"{name}_{place}": nodes.array(cell.get(name, nodes.TRUE) for cell in part)
+            for place, part in enumerate(parts)
+            for name in (*names, flag)
+        }
+        beside = nodes.subquery(_unnested(table, carried, lists), "side_by_side")
+        kept: list[Node] = [
+            exp.Column(this=each.args.get("alias") or each.this) for each in carried
+        ]
+        stacked = [{n: ref(f"{n}_{place}") for n in (*names, flag)} for place in range(len(parts))]
+        padded = nodes.subquery(self.unpivot_many(beside, kept, stacked), "padded")
+        return nodes.select([*kept, *nodes.refs(names)], padded, where=[ref(flag)])
 
     def rows(self, names: Sequence[str], rows: Sequence[Sequence[Node]]) -> Node:
         # Trino takes minutes to plan a long VALUES list, but parses the same rows as JSON at once.
