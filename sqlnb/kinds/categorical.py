@@ -71,9 +71,9 @@ class Categorical(Kind):
         dialect, table, cells = format.dialect, counting.rows.table, None
         n = sql("SUM(weight)" if format.weighted else "COUNT(*)")
         if not counting.is_exported:
-            most_scans = 1 if counting.is_metered else dialect.most_scans
+            by, groups = counting.group, counting.groups
             cells = cells_of_groups(
-                dialect, steps, table, counted_by, counting.group, counting.groups, n, most_scans
+                dialect, steps, table, counted_by, by, groups, n, counting.can_scan
             )
         if cells is None:
             weight = [counting.weight] if format.weighted else []

@@ -56,8 +56,12 @@ class Counting:
     groups: int
     # The query is for people to read, so the plainest form is better than the quickest.
     is_exported: bool = False
-    # Each scan of the rows is paid for, so one slow scan is better than several quick ones.
-    is_metered: bool = False
+    # The most scans of the rows that are worth making, if that is fewer than the dialect allows.
+    scans: int | None = None
+
+    def can_scan(self, times: int) -> bool:
+        """A few columns in each of several scans are quicker than an unpivot, if rows are many."""
+        return times <= (self.scans or self.format.dialect.most_scans)
 
     @property
     def weight(self) -> Node:

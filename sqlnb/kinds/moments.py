@@ -18,8 +18,8 @@ from sqlnb.spec import NUMERIC, Family, Feature
 # The names under which `drift` shows a number's moves.
 MEAN, DEVIATION = "(mean)", "(deviation)"
 _ANY_NUMBER = "(any number)"
-# The time to plan one pass of aggregates grows with the square of their number.
-_COLUMNS_IN_A_PASS = 50
+# The time to plan one scan's aggregates grows with the square of their number.
+_COLUMNS_IN_A_SCAN = 50
 
 
 class _MomentColumns(CountColumns):
@@ -54,16 +54,12 @@ class Moments(Kind):
     def count(self, counting: Counting, features: Sequence[Feature]) -> Node:
         format, steps = counting.format, counting.steps
         if format.dialect.stable_variance and not format.weighted:
-            passes = [
-                _one_pass(counting, features[start : start + _COLUMNS_IN_A_PASS])
-                for start in range(0, len(features), _COLUMNS_IN_A_PASS)
-            ]
             columns = [
                 *nodes.refs([*format.fold, *self.counts.keys]),
                 nodes.alias(format.count(ref("n")), "n"),
                 *nodes.refs(["centred_sum", "mean"]),
             ]
-            moments = steps.add("moments", nodes.union_all(passes))
+            moments = steps.add("moments", _in_one_pass(counting, features))
             return nodes.select(columns, moments, where=[sql("n > 0")])
         # Each cell is taken as the moments of one row. Merging them makes the two passes that an
         # accurate variance needs.
@@ -139,26 +135,40 @@ def number_cells(
     return dialect.unpivot(rows.table, carried, cells)
 
 
-def _one_pass(counting: Counting, features: Sequence[Feature]) -> Node:
-    dialect = counting.format.dialect
-    aggregates: dict[str, Node] = {}
-    cells = []
-    for number, feature in enumerate(features, 1):
-        x = keys.number(dialect, counting.rows.cells[feature.column.name])
-        # An average of equal values may be off in its last digit, which would look like a spread.
-        moments = {
-            "n": sql("COUNT(:x)", x=x),
-            "mean": sql(
-                "CASE WHEN MIN(:x) = MAX(:x) THEN MIN(:x) ELSE :mean END", x=x, mean=dialect.mean(x)
-            ),
-            "centred_sum": sql(
-                "CASE WHEN MIN(:x) = MAX(:x) THEN 0 ELSE VAR_POP(:x) * COUNT(:x) END", x=x
-            ),
-        }
-        aggregates |= {f"{name}_{number}": value for name, value in moments.items()}
-        cell = {name: ref(f"{name}_{number}") for name in moments}
+def _in_one_pass(counting: Counting, features: Sequence[Feature]) -> Node:
+    """By the engine's own variance, which reads each number once."""
+    dialect, starts = counting.format.dialect, range(0, len(features), _COLUMNS_IN_A_SCAN)
+    if counting.can_scan(len(starts)):
+        parts = [features[start : start + _COLUMNS_IN_A_SCAN] for start in starts]
+        return nodes.union_all([_side_by_side(counting, part) for part in parts])
+    cells = number_cells(dialect, counting.rows, counting.group, features)
+    group = [*counting.group, ref("feature")]
+    columns = [*group, *nodes.named(_aggregates(dialect, ref("x")))]
+    return nodes.select(columns, counting.steps.add("cells", cells), group=group)
+
+
+def _side_by_side(counting: Counting, features: Sequence[Feature]) -> Node:
+    dialect, steps, group = counting.format.dialect, counting.steps, counting.group
+    numbers, aggregates, cells = {}, dict[str, Node](), []
+    for place, feature in enumerate(features, 1):
+        numbers[f"x_{place}"] = keys.number(dialect, counting.rows.cells[feature.column.name])
+        moments = _aggregates(dialect, ref(f"x_{place}"))
+        aggregates |= {f"{name}_{place}": value for name, value in moments.items()}
+        cell = {name: ref(f"{name}_{place}") for name in moments}
         cells.append({"feature": feature_name(dialect, feature), **cell})
-    by_class = nodes.select(
-        [*counting.group, *nodes.named(aggregates)], counting.rows.table, group=counting.group
-    )
-    return dialect.unpivot(counting.steps.add("by_class", by_class), counting.group, cells)
+    rows = steps.add("numbers", nodes.select([*group, *nodes.named(numbers)], counting.rows.table))
+    by_class = nodes.select([*group, *nodes.named(aggregates)], rows, group=group)
+    return dialect.unpivot(steps.add("by_class", by_class), group, cells)
+
+
+def _aggregates(dialect: Dialect, x: Node) -> dict[str, Node]:
+    # An average of equal values may be off in its last digit, which would look like a spread.
+    return {
+        "n": sql("COUNT(:x)", x=x),
+        "mean": sql(
+            "CASE WHEN MIN(:x) = MAX(:x) THEN MIN(:x) ELSE :mean END", x=x, mean=dialect.mean(x)
+        ),
+        "centred_sum": sql(
+            "CASE WHEN MIN(:x) = MAX(:x) THEN 0 ELSE VAR_POP(:x) * COUNT(:x) END", x=x
+        ),
+    }

@@ -82,7 +82,9 @@ class Ranged(Kind):
     def count(self, counting: Counting, features: Sequence[Feature]) -> Node:
         format, dialect, steps = counting.format, counting.format.dialect, counting.steps
         carried = [*counting.group, nodes.alias(counting.weight, "amount")]
-        cells = number_cells(dialect, counting.rows, carried, features)
+        # On DuckDB, a scan for each column takes about two thirds of the time of one unpivot.
+        parts = [[each] for each in features] if counting.can_scan(len(features)) else [features]
+        cells = nodes.stacked([number_cells(dialect, counting.rows, carried, p) for p in parts])
         sliced = nodes.template(
             "kinds/slices.sql",
             by_fold=format.by_fold,

@@ -49,14 +49,14 @@ def cells_of_groups(
     group: Sequence[Node],
     groups: int,
     n: Node,
-    most_scans: int,
+    can_scan: Callable[[int], bool],
 ) -> Node | None:
     """The same for groups of rows, each with `n`, an aggregate. None if that takes too many scans.
 
     `groups` is about how many different values the columns of `group` have.
     """
     scans = _scans(features, _MOST_GROUPS // max(groups, 1))
-    if len(scans) > most_scans:
+    if not can_scan(len(scans)):
         return None
     queries = []
     for members in scans:

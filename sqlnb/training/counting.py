@@ -23,6 +23,9 @@ from sqlnb.training.reads import Copy, cheapest
 # Tables of counts, by the name of their kind. The counts of the classes are under CLASSES.
 Counts = Mapping[str, exp.Table]
 CLASSES = "class"
+# Planning takes time for each scan and column. With fewer rows than this for each column, more
+# than a few scans would take longer to plan than they save.
+_ROWS_FOR_A_COLUMN, _FEW_SCANS = 200, 4
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,14 @@ def class_counts(design: Design, labels: Node | None = None) -> Node:
 
 
 def feature_counts(
-    design: Design, kind: Kind, features: Sequence[Feature], groups: int, is_metered: bool
+    design: Design,
+    kind: Kind,
+    features: Sequence[Feature],
+    groups: int,
+    is_metered: bool,
+    size: int | None = None,
 ) -> Node:
-    """`groups` is roughly the number of classes times the number of folds."""
+    """`groups` is roughly the number of classes times the number of folds, and `size` of rows."""
     design = design.reading(columns_of(features))
     source, steps, ours = design.source, Steps(design.source.table), _own_columns(design)
     usable = [
@@ -115,7 +123,10 @@ def feature_counts(
         table = nodes.subquery(source.in_parts(), SOURCE)
     rows = project(steps, "labelled", table, ours, source.cells(columns_of(features)), where=usable)
     counting = Counting(design.format, design.spec, steps, rows, design.distinct, groups)
-    counting = replace(counting, is_exported=not source.described, is_metered=is_metered)
+    if is_metered or not source.described:
+        counting = replace(counting, is_exported=not source.described, scans=1)
+    elif size is not None and size < _ROWS_FOR_A_COLUMN * len(features):
+        counting = replace(counting, scans=_FEW_SCANS)
     return steps.finish(kind.count(counting, features))
 
 

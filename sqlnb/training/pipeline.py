@@ -134,7 +134,9 @@ def count_features(builder: Builder, design: Design, classes: Counted) -> Counte
         if kind.tables[0].is_grid and likely > limits.MODEL_ROWS:
             raise SqlnbError(_too_large(likely))
         log.progress.info("Counting %s", plural(len(features), f"{kind.name} column"))
-        query = counting.feature_counts(design, kind, features, groups, builder.is_metered)
+        query = counting.feature_counts(
+            design, kind, features, groups, builder.is_metered, classes.rows
+        )
         about = f"Count the {kind.name} features in each class."
         counts[kind.name] = builder.table(f"{kind.name}_counts", about, query)
     return replace(classes, counts=counts)

@@ -66,6 +66,10 @@ def needing_ranges(
     def shapes(wanted: Sequence[Column], rows: int | None) -> dict[Column, _Shape]:
         return _shapes(engine, source, target, weight, wanted, rows) if wanted else {}
 
+    def has_rows(rows: int) -> bool:
+        first = nodes.select([nodes.alias(nodes.integer(1), "one")], source.aliased, limit=rows)
+        return engine.count(nodes.subquery(first, "first_rows")) == rows
+
     first_rows = _FIRST_CELLS // max(len(columns), 1)
     first_rows = min(max(first_rows, _FEWEST_FIRST_ROWS), _MOST_FIRST_ROWS)
     # A cluster would gather the first rows on one machine, and a metered engine would charge for
@@ -73,10 +77,9 @@ def needing_ranges(
     reads_all = engine.is_cluster or engine.is_metered
     found = shapes(columns, None if reads_all else first_rows)
     unsure = [c for c, each in found.items() if not each.is_bell or each.numbers < _FEWEST_NUMBERS]
-    if unsure and not reads_all:
-        rows, means = _means(engine, source, unsure)
-        if rows > first_rows:
-            found |= shapes([c for c in unsure if not found[c].is_typical(means[c])], None)
+    if unsure and not reads_all and has_rows(first_rows + 1):
+        means = _means(engine, source, unsure)
+        found |= shapes([c for c in unsure if not found[c].is_typical(means[c])], None)
     return [
         column
         for column, shape in found.items()
@@ -84,20 +87,16 @@ def needing_ranges(
     ]
 
 
-def _means(
-    engine: Engine, source: Source, columns: Sequence[Column]
-) -> tuple[int, dict[Column, float]]:
-    """The number of rows, and each column's mean."""
+def _means(engine: Engine, source: Source, columns: Sequence[Column]) -> dict[Column, float]:
     means = list[float]()
     for start in range(0, len(columns), _MEANS_IN_A_QUERY):
         part = {
             f"mean_{n}": sql("AVG(:x)", x=keys.number(engine.dialect, source.cell(column.name)))
             for n, column in enumerate(columns[start : start + _MEANS_IN_A_QUERY])
         }
-        figures = nodes.named({**part, "row_count": sql("COUNT(*)")})
-        [row] = engine.run(nodes.select(figures, source.aliased))
+        [row] = engine.run(nodes.select(nodes.named(part), source.aliased))
         means += [float(row[name] or 0) for name in part]
-    return row["row_count"], dict(zip(columns, means, strict=True))
+    return dict(zip(columns, means, strict=True))
 
 
 def _shapes(
