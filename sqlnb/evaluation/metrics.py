@@ -154,7 +154,7 @@ def evaluation(
     del overall["known_rows"]
     by_class = engine.run(nodes.template("evaluation/class_metrics.sql", outcomes=scored))
     confusion = _rows_by(engine, scored, ["actual", "predicted"])
-    curve = ranked.trace()
+    by_sureness, curve = _by_sureness(engine, scored), ranked.trace()
     result = Evaluation(
         rows=rows,
         **overall,
@@ -173,8 +173,8 @@ def evaluation(
             {"actual": value_of(pair[0]), "predicted": value_of(pair[1]), "rows": confusion[pair]}
             for pair in sorted(confusion, key=lambda pair: order(*pair))
         ),
-        top_k=_top_k(engine, scored, rows, len(classes)),
-        coverage=_coverage(engine, scored, rows),
+        top_k=_top_k(by_sureness, rows, len(classes)),
+        coverage=_coverage(by_sureness, rows),
         positive=None if wanted.positive is None else value_of(wanted.positive),
         mean_cost=None if wanted.costs is None else _cost(confusion, wanted.costs) / rows,
         groups=groups.figures(engine, trial, scored, ranked, wanted.positive),
@@ -232,8 +232,12 @@ def _check_labels(
 ) -> tuple[int, int, bool]:
     """The numbers of scored rows and of all rows, unweighted, and whether each label is known."""
     target, classes = trial.fitted.spec.target, trial.fitted.classes
-    totals = sql("SELECT SUM(row_count) AS labelled, SUM(known) AS known FROM :t", t=scored)
-    labelled, known = (as_rows(n or 0) for n in engine.run(totals)[0].values())
+    totals = sql(
+        """SELECT SUM(row_count) AS labelled, SUM(known) AS all_known, MIN(known) AS least_known
+           FROM :outcomes AS outcomes""",
+        outcomes=scored,
+    )
+    labelled, known, least = (as_rows(n or 0) for n in engine.run(totals)[0].values())
     source, title, tested = trial.source, trial.source.title, int(labelled)
     if trial.row_weight is not None:
         tested = engine.count(labelled_rows(engine.dialect, trial).source.table)
@@ -244,7 +248,7 @@ def _check_labels(
         lack = f"No row of {title} has a label in {quoted(target.name)}"
         lack = lack if all_rows else f"There are no rows in {title}"
         raise SqlnbError(f"{lack}, so there is nothing to evaluate.")
-    strays = _rows_by(engine, scored, ["actual"], sql("known = 0"), limits.CLASSES)
+    strays = {} if least else _rows_by(engine, scored, ["actual"], sql("known = 0"), limits.CLASSES)
     if unknown := [label for (label,) in strays]:
         guess = nearest(unknown[0], classes, cutoff=0) or classes[0]
         spellings = (
@@ -285,27 +289,36 @@ def _rows_by(
     return {tuple(row[n] for n in names): as_rows(row["total"]) for row in engine.run(query)}
 
 
-def _top_k(engine: Engine, scored: exp.Table, rows: float, classes: int) -> Records:
-    places = _rows_by(engine, scored, ["place"])
+def _by_sureness(engine: Engine, scored: exp.Table) -> list[Record]:
+    """`total` rows, and the `hits` among them, by the right class's `place` and by `band`."""
+    query = sql(
+        """SELECT place, band, SUM(row_count) AS total,
+             SUM(CASE WHEN actual = predicted THEN row_count ELSE 0 END) AS hits
+           FROM :outcomes AS outcomes GROUP BY place, band""",
+        outcomes=scored,
+    )
+    return engine.run(query)
+
+
+def _top_k(cells: Sequence[Record], rows: float, classes: int) -> Records:
     return Records(
-        {"k": k, "accuracy": sum(places.get((place,), 0) for place in range(1, k + 1)) / rows}
+        {"k": k, "accuracy": as_rows(sum(c["total"] for c in cells if 0 < c["place"] <= k)) / rows}
         for k in TOP_K
         if k < classes
     )
 
 
-def _coverage(engine: Engine, scored: exp.Table, rows: float) -> Records:
+def _coverage(cells: Sequence[Record], rows: float) -> Records:
     """The rows that `--min-confidence` would let through without review."""
-    every = _rows_by(engine, scored, ["band"])
-    right = _rows_by(engine, scored, ["band"], sql("actual = predicted"))
     table = Records()
     for band, least in enumerate(CONFIDENCES):
-        kept, hits = (sum(n for (b,), n in each.items() if b >= band) for each in (every, right))
+        sure = [cell for cell in cells if cell["band"] >= band]
+        kept, hits = (as_rows(sum(cell[name] for cell in sure)) for name in ("total", "hits"))
         accuracy = hits / kept if kept else None
         table.append(
             {
                 "min_confidence": least,
-                "rows": as_rows(kept),
+                "rows": kept,
                 "share": kept / rows,
                 "accuracy": accuracy,
             }
