@@ -104,6 +104,11 @@ def cross_validate(
         seen = held_out.training_rows(engine, folded, "1")
     design = replace(plain_design(engine, seen, roles, options), source=folded.source)
     models = _held_out(engine, folded, design, roles, folding, options, tuning)
+    if folding.test_from is not None and len(known := _learned_classes(models)) < 2:
+        raise SqlnbError(
+            f"The rows before --test-from have only one class, {quoted(known[0])}, and a model "
+            "needs two. Give a later date."
+        )
     trials = [
         replace(trial, by=by, plan=choose_plan(engine, trial.fitted, asked, rows=trial.source.rows))
         for trial in models.trials

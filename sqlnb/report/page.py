@@ -11,7 +11,7 @@ import jinja2
 
 from sqlnb import log
 from sqlnb.engines import Engine
-from sqlnb.errors import SqlnbError, UsageError, plural, quoted, warn
+from sqlnb.errors import UsageError, plural, quoted, warn
 from sqlnb.evaluation.curves import MOST_DRAWN
 from sqlnb.evaluation.groups import ENOUGH_ROWS
 from sqlnb.evaluation.metrics import evaluate, repeatable
@@ -64,11 +64,6 @@ def _whole_page(engine: Engine, path: Path, inputs: Sequence[object]) -> Iterato
 def _page_of_folds(found: Validated) -> str:
     model, pooled = found.model, found.result.pooled
     assert pooled is not None
-    if len(model.fitted.classes) < 2:
-        raise SqlnbError(
-            "The rows before --test-from have only one class, so there is no model to report on. "
-            "Give a later date."
-        )
     is_known = pooled.positive in map(model.stored.spec.target.value_of, model.fitted.classes)
     learned = ModelSection.of(model, pooled.positive if is_known else None)
     performance = Performance.of(

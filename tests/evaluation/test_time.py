@@ -90,9 +90,12 @@ def test_with_groups_a_fold_tests_only_the_new_ones(con, options):
         ({"test_from": START, "time": "w"}, "must be a number"),
         ({"test_from": "2030-01-01"}, "from then on, to test: 'day' runs from 2023-01"),
         ({"test_from": "2020-01-01"}, "before it, to train on"),
+        ({"test_from": 1, "time": "n"}, "only one class"),
         ({"group": "region"}, "fold 1 has none"),
     ],
 )
 def test_periods_that_cannot_be_tested(con, options, message):
     with pytest.raises(SqlnbError, match=message):
-        sqlnb.cross_validate(con, customers(300), **MODEL | {"time": "day"} | options)
+        sqlnb.cross_validate(
+            con, customers(300).assign(n=range(300)), **MODEL | {"time": "day"} | options
+        )
