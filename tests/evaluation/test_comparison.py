@@ -83,3 +83,12 @@ def test_on_the_terminal(cars):
     assert "The model 'cheat' was trained on table 'cars_test'" in result.stderr
     assert "For the model 'weak', the" in result.stderr
     assert list(cars.json("compare model weak --table cars_test")) == ["models"]
+
+
+def test_an_earlier_version_goes_by_the_name_that_was_given(con, models):
+    rows, earlier = customers(60, 2, CLASSES), f"old@{models[0].version}"
+    expected = sqlnb.compare(con, ["old", "new"], rows).models[1]
+    sqlnb.train(con, customers(300, 1, CLASSES), target="y", features="x,plan", name="old")
+    result = sqlnb.compare(con, [earlier, "old"], rows)
+    assert [row["model"] for row in result.models] == [earlier, "old"]
+    assert interval(result.models[1]) == pytest.approx(interval(expected))
