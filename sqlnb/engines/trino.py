@@ -19,6 +19,7 @@ from sqlnb.query.dialects import DIALECTS
 from sqlnb.query.nodes import Node, call
 
 _HINT = "trino://user@host:8080/catalog/schema"
+_STAGES = "query_max_stage_count"
 
 
 class TrinoEngine(WarehouseEngine, DbApiEngine):
@@ -29,6 +30,10 @@ class TrinoEngine(WarehouseEngine, DbApiEngine):
         {
             "error 401|TrinoAuthError": SIGN_IN_AGAIN,
             "PERMISSION_DENIED|error 403": NO_PRIVILEGE,
+            "QUERY_HAS_TOO_MANY_STAGES": (
+                "The query needs more stages than this Trino allows, as reasons among words do. "
+                "If you may, raise the session's query_max_stage_count; an address takes it too."
+            ),
             # The client connects only when it has a statement to send.
             "TrinoConnectionError": f"sqlnb can't connect to Trino. {UNREACHABLE}",
         },
@@ -65,7 +70,9 @@ class TrinoEngine(WarehouseEngine, DbApiEngine):
 
 def _connect(address: str, access: Access) -> contextlib.closing[Any]:
     auth, dbapi = import_module("trino.auth"), import_module("trino.dbapi")
-    parts = Address.parse(address, _HINT, ("access_token", "externalAuthentication", "verify"))
+    parts = Address.parse(
+        address, _HINT, ("access_token", "externalAuthentication", "verify", _STAGES)
+    )
     user, password = parts.user or "sqlnb", parts.password or os.environ.get("TRINO_PASSWORD")
     sign_in = None
     if "access_token" in parts.settings:
@@ -82,6 +89,7 @@ def _connect(address: str, access: Access) -> contextlib.closing[Any]:
         catalog=catalog,
         schema=schema,
         source="sqlnb",
+        session_properties={_STAGES: parts.settings[_STAGES]} if _STAGES in parts.settings else {},
         verify=parts.settings.get("verify", True),
         **({"auth": sign_in, "http_scheme": "https"} if sign_in else {}),
     )

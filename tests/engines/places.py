@@ -37,6 +37,9 @@ def opened(name, request, folder):
         case _:
             is_embedded = name == "clickhouse"
             address = f"chdb:///{folder}" if is_embedded else request.getfixturevalue(f"{name}_url")
+            if name == "trino":
+                # The reasons of a model with two columns of text need more than the usual 150.
+                address += "?query_max_stage_count=400"
             with server_at(address).connected(address, "create") as connection:
                 if name in ("mysql", "mariadb"):
                     connection.autocommit(False)

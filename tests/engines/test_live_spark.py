@@ -152,6 +152,27 @@ def test_a_change_that_fails_leaves_the_earlier_model(spark, examples):
     assert (tables(), spark.table("safe.models").count()) == ({"models"}, 0)
 
 
+def test_what_serverless_compute_lacks_is_not_needed(spark, examples, monkeypatch):
+    """The refusals are Databricks' own, by their error classes."""
+    from pyspark.errors import AnalysisException
+
+    def refuse(error_class):
+        raise AnalysisException(f"[{error_class}] This is not available on serverless compute.")
+
+    sql, unsupported = spark.sql, "NOT_SUPPORTED_WITH_SERVERLESS"
+    monkeypatch.setattr(
+        spark, "sql", lambda text: refuse(unsupported) if "REFRESH" in text else sql(text)
+    )
+    monkeypatch.setattr(type(spark.conf), "get", lambda *_: refuse("CONFIG_NOT_AVAILABLE"))
+    frame = type(spark.range(1))
+    monkeypatch.setattr(frame, "localCheckpoint", lambda *_, **__: refuse(unsupported))
+    sqlnb.load(spark, EXAMPLES / "cars_train.csv", table="cars_train", replace=True)
+    options = {"target": "class", "features": ["safety"], "schema": "serverless"}
+    models = [sqlnb.train(each, "cars_train", **options) for each in (examples, spark)]
+    assert_same(*(fetched(model.predict("cars_train")) for model in models))
+    assert sql("SHOW TABLES IN serverless LIKE 'sqlnb*'").collect() == []
+
+
 def test_a_name_that_spark_would_refuse_is_refused_first(spark):
     with pytest.raises(sqlnb.SqlnbError, match="only ASCII letters"):
         sqlnb.train(spark, "nowhere", target="label", name="my model")
