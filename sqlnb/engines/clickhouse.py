@@ -95,7 +95,8 @@ class _Cursor:
         self.query_id = str(uuid.uuid4())
         known = self.client.server_settings
         # A user who may only read may not be allowed to change a setting.
-        settings = {k: v for k, v in _SETTINGS.items() if k in known and not known[k].readonly}
+        wanted = _SETTINGS | {"http_write_exception_in_output_format": "0"}
+        settings = {k: v for k, v in wanted.items() if k in known and not known[k].readonly}
         settings |= {"query_id": self.query_id, "default_format": _FORMAT}
         with contextlib.closing(self.client.raw_stream(text, settings=settings)) as response:
             yield from response
@@ -136,8 +137,8 @@ def _session_settings(session: Any) -> Iterator[None]:
 
 def _cells(line: bytes) -> list[Any]:
     """A server that fails after it has sent some rows writes its error in place of the next."""
-    if not line.startswith(b"[") or (line.startswith(b'["Code: ') and b"DB::Exception" in line):
-        raise RuntimeError(f"The query failed while it sent its rows. {line.decode()}")
+    if not line.startswith(b"["):
+        raise RuntimeError(f"The query failed after some rows. {line.decode(errors='replace')}")
     return json.loads(line.decode(errors="replace"))  # type: ignore[no-any-return]
 
 
@@ -160,9 +161,9 @@ class ClickHouseEngine(WarehouseEngine, DbApiEngine):
 
     @property
     def has_temporary_tables(self) -> bool:  # type: ignore[override]
-        """A temporary table belongs to a session, and a server's client may have none."""
-        client = _client_of(self.connection)
-        return is_from(client, "chdb") or bool(client.get_client_setting("session_id"))
+        """They belong to a session. A server ends one after an idle minute, and a load balancer
+        may send the next statement to another server."""
+        return is_from(_client_of(self.connection), "chdb")
 
     def _cursor(self, *, streamed: bool) -> Any:
         return _Cursor(self.connection, streamed=streamed)

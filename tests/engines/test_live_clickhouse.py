@@ -13,7 +13,7 @@ from tests.support import EXAMPLES
 
 pytestmark = pytest.mark.engines("clickhouse")
 
-PASSWORDS = {"me": "hunter2", "reader": "hunter2"}
+PASSWORDS = dict.fromkeys(["me", "reader", "unlucky"], "hunter2")
 NOT_SETTINGS = r"database|session_id|query_id|default_format|query|wait_end_of_query|.*http.*"
 
 
@@ -32,7 +32,9 @@ def answer(session, request):
         for name, value in given.items():
             if not re.fullmatch(NOT_SETTINGS, name):
                 session.query(f"SET {name} = '{value}'")
-        return 200, {}, session.query(text, given.get("default_format", "TabSeparated")).bytes()
+        rows = session.query(text, given.get("default_format", "TabSeparated")).bytes()
+        is_cut_short = user == "unlucky" and b"confidence" in rows and "LIMIT 0" not in text
+        return 200, {}, rows + b"Code: 241. DB::Exception: Memory limit exceeded\n" * is_cut_short
     except RuntimeError as error:
         return 500, {"X-ClickHouse-Exception-Code": "1"}, str(error).encode()
 
@@ -51,14 +53,12 @@ def port(session):
         yield port
 
 
-@pytest.mark.parametrize("has_session", [True, False])
-def test_the_servers_client_gives_duckdbs_answers(port, con, tmp_path, has_session):
+def test_the_servers_client_gives_duckdbs_answers(port, con, tmp_path):
     import clickhouse_connect
 
     client = clickhouse_connect.get_client(
-        host="127.0.0.1", port=port, username="me", password="hunter2",
-        autogenerate_session_id=has_session,
-    )  # fmt: skip
+        host="127.0.0.1", port=port, username="me", password="hunter2"
+    )
     live.load([con, client], tmp_path, live.frame(), "later")
     options = {"target": "label", "features": [live.ODD_NAME, "amount", "day"]}
     live.assert_same_answers(*(sqlnb.train(each, "later", **options) for each in (con, client)))
@@ -76,6 +76,9 @@ def test_the_commands_with_query_ids_and_refusals(port, terminal):
     assert re.search(r"-- Query id: [-0-9a-f]{36}\n", run(train, "me:hunter2").stderr)
     scored = run("predict --table cars --schema by_address", "reader:hunter2")
     assert len(scored.stdout.splitlines()) == 601
+    # The status 200 has been sent by the time that this query fails.
+    cut_short = run("predict --table cars --schema by_address", "unlucky:hunter2")
+    assert (cut_short.exit_code, "Memory limit exceeded" in cut_short.stderr) == (1, True)
     assert "lacks a privilege" in run(train, "reader:hunter2").stderr
     assert "is wrong, or has expired" in run(train, "me:hunter3").stderr
 

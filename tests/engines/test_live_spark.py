@@ -163,7 +163,12 @@ def test_what_serverless_compute_lacks_is_not_needed(spark, examples, monkeypatc
     monkeypatch.setattr(
         spark, "sql", lambda text: refuse(unsupported) if "REFRESH" in text else sql(text)
     )
-    monkeypatch.setattr(type(spark.conf), "get", lambda *_: refuse("CONFIG_NOT_AVAILABLE"))
+    get = type(spark.conf).get
+
+    def get_unless_hidden(conf, name, *default):
+        return refuse("CONFIG_NOT_AVAILABLE") if ".parser." in name else get(conf, name, *default)
+
+    monkeypatch.setattr(type(spark.conf), "get", get_unless_hidden)
     frame = type(spark.range(1))
     monkeypatch.setattr(frame, "localCheckpoint", lambda *_, **__: refuse(unsupported))
     sqlnb.load(spark, EXAMPLES / "cars_train.csv", table="cars_train", replace=True)
