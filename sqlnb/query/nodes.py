@@ -8,6 +8,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import resources
+from operator import itemgetter
 from typing import Any, LiteralString, TypeGuard
 
 import sqlglot
@@ -15,6 +16,7 @@ from sqlglot import exp
 
 Node = exp.Expr
 Binding = Node | Sequence[Node]
+_Binder = Callable[[Mapping[str, Binding]], Binding]
 
 NULL: Node = exp.Null()
 TRUE: Node = exp.Boolean(this=True)
@@ -254,32 +256,52 @@ def rewrite(node: Node, change: Callable[[Node], Binding]) -> Node:
 
 
 def _rewritten(node: Node, change: Callable[[Node], Binding]) -> Binding:
+    # Every node of every statement passes through here, so plain values are let by at once.
     arguments: dict[str, Any] = {}
     for key, value in node.args.items():
-        if isinstance(value, Node):
-            value = _rewritten(value, change)
-        elif isinstance(value, list):
-            items: list[Any] = []
-            for item in value:
-                new = _rewritten(item, change) if isinstance(item, Node) else item
-                items.extend(new if isinstance(new, list | tuple) else [new])
-            value = items
-        elif value is None:
-            continue
-        arguments[key] = value
+        kind = type(value)
+        if kind is str or kind is bool:
+            arguments[key] = value
+        elif kind is list:
+            arguments[key] = _spliced(
+                [_rewritten(item, change) if isinstance(item, Node) else item for item in value]
+            )
+        elif value is not None:
+            arguments[key] = _rewritten(value, change) if isinstance(value, Node) else value
     copy = type(node)(**arguments)
     copy.comments = node.comments
     return change(copy)
 
 
+def _spliced(items: list[Any]) -> list[Any]:
+    if list not in (kinds := set(map(type, items))) and tuple not in kinds:
+        return items
+    return [part for item in items for part in (item if type(item) in (list, tuple) else [item])]
+
+
+def tables_in(node: Node) -> list[exp.Table]:
+    """The same as sqlglot's `find_all`, in a third of the time."""
+    found: list[exp.Table] = []
+    waiting: list[Any] = [node]
+    for each in waiting:
+        kind = type(each)
+        if kind is exp.Table:
+            found.append(each)
+        if kind is list:
+            waiting += each
+        elif kind is not exp.Column and kind is not exp.Literal and isinstance(each, Node):
+            waiting += each.args.values()
+    return found
+
+
 def sql(fragment: LiteralString, /, **bindings: Binding) -> Node:
     """Our own SQL, with each `:placeholder` replaced by a node."""
-    return _bind(_parse(fragment), bindings)
+    return _bound(_binder(_parse, fragment), bindings)
 
 
 def native(translator: str, fragment: LiteralString, /, **bindings: Binding) -> Node:
     """The same, for SQL that only one of sqlglot's dialects reads."""
-    return _bind(_parse(fragment, translator), bindings)
+    return _bound(_binder(_parse, fragment, translator), bindings)
 
 
 def template(text: LiteralString, /, *, by_fold: bool = False, **bindings: Binding) -> Node:
@@ -288,25 +310,52 @@ def template(text: LiteralString, /, *, by_fold: bool = False, **bindings: Bindi
     A template may have a column `fold`, so that it serves all folds of a cross-validation at once.
     That column is taken out unless `by_fold` is true.
     """
-    return _bind(_template(text, by_fold), bindings)
+    return _bound(_binder(_template, text, by_fold), bindings)
 
 
-def _bind(tree: Node, bindings: Mapping[str, Binding]) -> Node:
-    def replace(node: Node) -> Binding:
-        if isinstance(node, exp.Placeholder):
-            return bindings[node.name.removesuffix("_")]
-        if isinstance(node, exp.Table) and isinstance(node.this, exp.Table | exp.Subquery):
-            return changed(node.this, alias=node.args.get("alias") or node.this.args.get("alias"))
-        if type(node) in _PRECEDENCE:
-            for side in ("this", "expression"):
-                inner = node.args.get(side)
-                if inner is not None:
-                    outer = _operand(inner, type(node), on_left=side == "this")
-                    if outer is not inner:
-                        node.set(side, outer)
-        return node
+def _bound(binder: _Binder, bindings: Mapping[str, Binding]) -> Node:
+    result = binder(bindings)
+    assert isinstance(result, Node)
+    return result
 
-    return rewrite(tree, replace)
+
+@functools.cache
+def _binder(read: Callable[..., Node], *text: object) -> _Binder:
+    tree = read(*text)
+    # The root is always new, as a caller may give it a comment.
+    return _binder_of(tree) or (lambda _: changed(tree))
+
+
+def _binder_of(node: object) -> _Binder | None:
+    """What builds the node anew with its placeholders filled. One that has none is shared."""
+    if isinstance(node, exp.Placeholder):
+        return itemgetter(node.name.removesuffix("_"))
+    if isinstance(node, list):
+        items = [(item, _binder_of(item)) for item in node]
+        if not any(binder for _, binder in items):
+            return None
+        return lambda given: _spliced([binder(given) if binder else x for x, binder in items])
+    if not isinstance(node, Node):
+        return None
+    binders = {key: binder for key, value in node.args.items() if (binder := _binder_of(value))}
+    if not binders:
+        return None
+    kind, own = type(node), {key: value for key, value in node.args.items() if value is not None}
+    sides = [side for side in ("this", "expression") if side in binders and kind in _PRECEDENCE]
+
+    def bind(given: Mapping[str, Binding]) -> Node:
+        arguments = own.copy()
+        for key, binder in binders.items():
+            arguments[key] = binder(given)
+        for side in sides:
+            arguments[side] = _operand(arguments[side], kind, on_left=side == "this")
+        if kind is exp.Table and isinstance(inner := arguments["this"], exp.Table | exp.Subquery):
+            return changed(inner, alias=arguments.get("alias") or inner.args.get("alias"))
+        result = kind(**arguments)
+        result.comments = node.comments
+        return result
+
+    return bind
 
 
 def _operand(node: Node, operator: type[Node], on_left: bool = True) -> Node:

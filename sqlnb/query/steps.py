@@ -29,7 +29,7 @@ class Names:
 class Steps:
     def __init__(self, *read: Node) -> None:
         """`read` is what the query selects from: a CTE would hide a table of the same name."""
-        tables = [table for node in read for table in node.find_all(exp.Table)]
+        tables = [table for node in read for table in nodes.tables_in(node)]
         self._names = Names(table.name for table in tables if not table.db)
         self._data: list[Node] = []
         self._ctes: list[Node] = []
@@ -91,4 +91,4 @@ class Steps:
 
 
 def _tables_in(query: Node) -> set[str]:
-    return {table.name for table in query.find_all(exp.Table)}
+    return {table.name for table in nodes.tables_in(query)}
