@@ -4,7 +4,7 @@ from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect, keys
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import SOURCE, Source
-from sqlnb.scoring import long
+from sqlnb.scoring import batches, long
 from sqlnb.scoring.answers import Wanted
 from sqlnb.scoring.plan import Plan
 from sqlnb.scoring.posteriors import Posteriors
@@ -26,16 +26,23 @@ def prediction_mix(dialect: Dialect, plan: Plan, source: Source, weight: Node) -
             n=dialect.as_double(ref("n")),
             priors=tables["priors"],
         )
-        plan = Plan(plan.fitted).reading({**tables, "priors": nodes.subquery(shares, "shares")})
+        long_plan = Plan(plan.fitted, batch_rows=plan.batch_rows)
+        plan = long_plan.reading({**tables, "priors": nodes.subquery(shares, "shares")})
     rows = ScoredRows(dialect, plan, source)
-    # Some engines refuse a product that underflows.
-    query = sql(
-        """SELECT label, SUM(CASE WHEN probability > 1e-30 THEN weight * probability ELSE 0 END)
-               AS amount
-           FROM :t AS probabilities GROUP BY label""",
-        t=rows.steps.add("probabilities", (_wide if plan.is_wide else _long)(rows, weight)),
-    )
-    return rows.steps.finish(query)
+
+    def summed(batch: ScoredRows) -> Node:
+        # Some engines refuse a product that underflows.
+        return sql(
+            """SELECT label, SUM(CASE WHEN probability > 1e-30 THEN weight * probability ELSE 0 END)
+                   AS amount
+               FROM :t AS probabilities GROUP BY label""",
+            t=rows.steps.add("probabilities", (_wide if plan.is_wide else _long)(batch, weight)),
+        )
+
+    if plan.batch_rows is None:
+        return rows.steps.finish(summed(rows))
+    query = "SELECT label, SUM(amount) AS amount FROM :t AS sums GROUP BY label"
+    return rows.steps.finish(sql(query, t=batches.stacked(rows, summed, weight)))
 
 
 def _long(rows: ScoredRows, weight: Node) -> Node:

@@ -55,6 +55,22 @@ class Steps:
         (self._data if is_data else self._ctes).append(step)
         return exp.Table(this=identifier)
 
+    def table(self, name: str) -> exp.Table:
+        """A free name, for a table that the caller will define within a step."""
+        return exp.Table(this=nodes.own(self._names.new(name)))
+
+    def taken_after(self, table: exp.Table) -> list[Node]:
+        """Remove and return the steps that read this table, directly or through one another."""
+        names, taken, left = {table.name}, [], []
+        for step in self._ctes:
+            if names.isdisjoint(_tables_in(step)):
+                left.append(step)
+            else:
+                names.add(step.alias)
+                taken.append(step)
+        self._ctes = left
+        return taken
+
     def finish(self, query: Node) -> Node:
         """The query, with the steps that it turns out to need."""
         query = self._hoist(query)

@@ -75,6 +75,32 @@ class Answers:
     # The columns that each of the wide plan's steps adds, for a function, which has no steps.
     steps: Sequence[Mapping[str, Node]] = ()
 
+    def carried(self, name: str) -> tuple["Answers", dict[str, Node]]:
+        """The same answers as columns of a step with this name, and what those columns are."""
+        columns: dict[str, Node] = {}
+
+        def carry(value: Node) -> Node:
+            if value is nodes.NULL or value is nodes.TRUE:
+                return value
+            columns[f"answer_{len(columns) + 1}"] = value
+            return ref(f"answer_{len(columns)}", name)
+
+        return Answers(
+            nodes.NULL,
+            [],
+            carry(self.choice),
+            carry(self.prediction),
+            carry(self.confidence),
+            {label: carry(value) for label, value in self.probabilities.items()},
+            reasons=list(map(carry, self.reasons)),
+            log_odds=carry(self.log_odds),
+            has_evidence=carry(self.has_evidence),
+            class_rank=self.class_rank and carry(self.class_rank),
+            best_confidence=self.best_confidence and carry(self.best_confidence),
+            actual_probability=carry(self.actual_probability),
+            actual_rank=carry(self.actual_rank),
+        ), columns
+
 
 def extra_cost(actual: str, predicted: str, cost: float) -> float:
     """A listed cost, less what the pair would cost if it were not listed."""

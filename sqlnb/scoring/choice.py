@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sqlnb.engines import Engine
+from sqlnb.engines import DuckDBEngine, Engine
 from sqlnb.engines.base import Record
 from sqlnb.kinds import by_kind, terms_in_a_row
 from sqlnb.kinds.fitted import Fitted, ModelQuery, among
@@ -35,6 +35,10 @@ _FEW_NUMBERS = 200
 # A word is stored for only the classes that have it. With more classes than this, a term for every
 # class would make an export several times as long.
 _CLASSES_FOR_WORD_ROWS = 8
+# With fewer classes, a row's scores take little more memory than the row.
+_CLASSES_FOR_BATCHES = 16
+# How many scores a batch has. Each takes some 300 bytes in the long plan, and 30 in the wide one.
+_LONG_SCORES, _WIDE_SCORES = 1_000_000, 10_000_000
 
 
 def choose_plan(
@@ -46,6 +50,29 @@ def choose_plan(
     rows: int | None = None,
 ) -> Plan:
     """`asked` is the value of --plan, and `rows` is about how many there are, if that is known."""
+    plan = _wide_or_long(engine, fitted, asked, wanted, rows)
+    if not isinstance(engine, DuckDBEngine):
+        return plan
+    return replace(plan, batch_rows=_batch_rows(plan, wanted, rows))
+
+
+def _batch_rows(plan: Plan, wanted: Wanted, rows: int | None) -> int | None:
+    """How many rows to score at a time, if the plan would hold too many of their scores."""
+    classes, is_long = len(plan.fitted.classes), wanted.top or not plan.is_wide
+    if classes < _CLASSES_FOR_BATCHES or not (is_long or plan.worded):
+        return None
+    # Each batch looks through all the rows for its own, so a large table has larger batches.
+    scores = max(_LONG_SCORES if is_long else _WIDE_SCORES, rows or 0)
+    if wanted.reasons and is_long:
+        # Reasons keep every feature's term too.
+        scores //= max(terms_in_a_row(plan.fitted.spec.scored) // 4, 1)
+    size = max(scores // classes, 1)
+    return size if rows is None or rows > size else None
+
+
+def _wide_or_long(
+    engine: Engine, fitted: Fitted, asked: str, wanted: Wanted, rows: int | None
+) -> Plan:
     dialect = engine.dialect
     # Where reading costs money, few rows are no reason to take the plan that reads them again.
     if _must_be_long(dialect, fitted, asked, wanted, None if engine.is_metered else rows):

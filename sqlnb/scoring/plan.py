@@ -33,6 +33,8 @@ class Plan:
     words: Constants = field(default_factory=dict)
     # Groups of small lookups that the wide plan makes with one join (see `wide.duckdb_forms`).
     bundles: Sequence[Sequence[Feature]] = ()
+    # How many rows are scored at a time, if not all of them (see `batches`).
+    batch_rows: int | None = None
 
     @property
     def joined(self) -> list[Feature]:

@@ -8,6 +8,57 @@ from sqlnb.scoring import by_column
 from sqlnb.scoring.answers import TIE, Answers, Wanted, extra_cost, reason_text, rounded, strongest
 from sqlnb.scoring.rows import ScoredRows
 
+_MANY_CLASSES = 16
+
+
+def answers(rows: ScoredRows, terms_query: Node, wanted: Wanted) -> Answers:
+    """Where only the best of many classes is wanted, the others need no sorting: half the time."""
+    others = (wanted.probabilities, wanted.log_odds, wanted.top, wanted.reasons, wanted.costs)
+    is_plain = not any(others) and wanted.threshold is None
+    # The scores are read twice, so the engine must keep them. An export stays in its one form.
+    is_kept = rows.dialect.materializes and rows.source.described
+    if not (is_plain and is_kept and len(rows.fitted.classes) >= _MANY_CLASSES):
+        return Posteriors(rows, terms_query, wanted).answers()
+    dialect = rows.dialect
+    leaders = nodes.template(
+        "scoring/leaders.sql",
+        terms=rows.steps.add("terms", terms_query),
+        inputs=rows.once.table,
+        names=_class_names(rows),
+        evidence=sql("COUNT(value)") if wanted.evidence else nodes.integer(0),
+        actual=ref("actual") if wanted.actual else nodes.integer(0),
+        odds=dialect.exponential(sql("score - best")),
+        own_odds=dialect.exponential(sql("own - best")),
+        tie=dialect.double(TIE),
+    )
+    result = _answers(rows, rows.steps.add("choices", leaders), wanted)
+    if wanted.actual:
+        result.actual_probability = ref("own_probability", "choices")
+        result.actual_rank = ref("own_rank", "choices")
+    return result
+
+
+def _class_names(rows: ScoredRows) -> Node:
+    """A step with each class once."""
+    if not rows.fitted.fold:
+        return rows.model.classes
+    names = sql("SELECT DISTINCT class_index, class, label FROM :c AS c", c=rows.model.classes)
+    return rows.steps.add("class_names", names)
+
+
+def _answers(rows: ScoredRows, choices: Node, wanted: Wanted) -> Answers:
+    prediction, is_text = ref("class", "choices"), rows.fitted.spec.target.family == "text"
+    return Answers(
+        nodes.alias(rows.identified[0], SOURCE),
+        [rows.join_back(choices, "choices")],
+        ref("class_index", "choices"),
+        rows.dialect.readable(prediction) if is_text else prediction,
+        ref("probability", "choices"),
+        has_evidence=sql("choices.evidence > 0") if wanted.evidence else nodes.TRUE,
+        helpers=rows.helpers,
+        order=[rows.identified[1]] if rows.is_numbered else [],
+    )
+
 
 class Posteriors:
     """`table` has a row for each row of the source and class. `choices` has the predicted ones."""
@@ -16,11 +67,7 @@ class Posteriors:
         self.rows, self.wanted = rows, wanted
         self.dialect, self.steps = dialect, steps = rows.dialect, rows.steps
         self.terms = steps.add("terms", terms_query)
-        # A step with each class once.
-        self.names = rows.model.classes
-        if rows.fitted.fold:
-            names = sql("SELECT DISTINCT class_index, class, label FROM :c AS c", c=self.names)
-            self.names = steps.add("class_names", names)
+        self.names = _class_names(rows)
         posteriors = nodes.template(
             "scoring/posteriors.sql",
             terms=self.terms,
@@ -36,18 +83,8 @@ class Posteriors:
         self.choices = steps.add("choices", self._choices())
 
     def answers(self) -> Answers:
-        rows, wanted, target = self.rows, self.wanted, self.rows.fitted.spec.target
-        prediction = ref("class", "choices")
-        result = Answers(
-            nodes.alias(rows.identified[0], SOURCE),
-            [rows.join_back(self.choices, "choices")],
-            ref("class_index", "choices"),
-            self.dialect.readable(prediction) if target.family == "text" else prediction,
-            ref("probability", "choices"),
-            has_evidence=sql("choices.evidence > 0") if wanted.evidence else nodes.TRUE,
-            helpers=rows.helpers,
-            order=[rows.identified[1]] if rows.is_numbered else [],
-        )
+        wanted = self.wanted
+        result = _answers(self.rows, self.choices, wanted)
         if wanted.top:
             result.class_rank = ref("class_rank", "choices")
             result.best_confidence = ref("best_probability", "choices")

@@ -14,12 +14,11 @@ from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect
 from sqlnb.query.nodes import Node, sql
 from sqlnb.query.source import SOURCE, Source
-from sqlnb.scoring import long, requests
+from sqlnb.scoring import batches, long, posteriors, requests
 from sqlnb.scoring.answers import Answers, Output, Wanted
 from sqlnb.scoring.choice import choose_plan
 from sqlnb.scoring.mismatches import warn_of_mismatches
 from sqlnb.scoring.plan import Plan
-from sqlnb.scoring.posteriors import Posteriors
 from sqlnb.scoring.rows import ScoredRows
 from sqlnb.scoring.wide import decision, scores
 from sqlnb.store.delivery import Delivery
@@ -39,12 +38,14 @@ def predict(model: Opened, source: object, options: PredictOptions, delivery: De
 
 def answer(rows: ScoredRows, wanted: Wanted, *, ordered: bool = False) -> Answers:
     """By whichever plan the rows have."""
+    if rows.plan.batch_rows:
+        return batches.answers(rows, lambda batch: answer(batch, wanted))
     if not rows.plan.is_wide:
         # Taking each logarithm before the join is quicker, and SUM(LN(p)) is easier to review.
         by_value = rows.source.described or wanted.reasons > 0 or wanted.evidence
-        return Posteriors(rows, long.all_terms(rows, by_value=by_value), wanted).answers()
+        return posteriors.answers(rows, long.all_terms(rows, by_value=by_value), wanted)
     if wanted.top:
-        return Posteriors(rows, scores.as_long_terms(rows, wanted), wanted).answers()
+        return posteriors.answers(rows, scores.as_long_terms(rows, wanted), wanted)
     return decision.answers(rows, wanted, ordered)
 
 

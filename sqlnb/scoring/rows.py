@@ -6,6 +6,7 @@ the user names or, with no key, by its own values: rows that are alike are then 
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlnb.errors import SqlnbError
 from sqlnb.kinds.fitted import ModelQuery
@@ -33,11 +34,12 @@ class ScoredRows:
         keeps_all: bool = False,
         with_actual: bool = False,
         id_column: str | None = None,
+        model: ModelQuery | None = None,
     ) -> None:
         """With `keeps_all`, the result is to have every column of the source."""
         fitted = plan.fitted
         self.dialect, self.plan, self.fitted, self.source = dialect, plan, fitted, source
-        self.model = ModelQuery.start(dialect, fitted, source.table)
+        self.model = model or ModelQuery.start(dialect, fitted, source.table)
         self.steps = self.model.steps
         self.cells = source.cells(columns_of(fitted.spec.scored))
         self.names = Names(column.name for column in source.columns)
@@ -52,6 +54,11 @@ class ScoredRows:
         self.helpers = [self.names.new("nb_row_id")] if self.is_numbered else []
         self.fold = source.cell(fitted.fold.name) if fitted.fold else None
         self.label = source.cell(fitted.spec.target.name) if with_actual else None
+
+    def of(self, batch: Source) -> "ScoredRows":
+        """Some of the rows, to be scored all at once within the same query."""
+        plan = replace(self.plan, batch_rows=None)
+        return ScoredRows(self.dialect, plan, batch, with_actual=bool(self.label), model=self.model)
 
     @functools.cached_property
     def identified(self) -> tuple[Node, Node]:

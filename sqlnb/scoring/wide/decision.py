@@ -164,26 +164,8 @@ def _of_own_label(row: Row, odds: _Odds) -> tuple[Row, Node, Node]:
 
 def _joined_back(rows: ScoredRows, found: Answers) -> Answers:
     """The answers for `rows.once`, as answers for every row of the source."""
-    columns: dict[str, Node] = {}
-
-    def carried(value: Node) -> Node:
-        name = f"answer_{len(columns) + 1}"
-        columns[name] = value
-        return ref(name, "answers")
-
-    result = Answers(
-        nodes.alias(rows.identified[0], SOURCE),
-        [],
-        carried(found.choice),
-        carried(found.prediction),
-        carried(found.confidence),
-        {label: carried(value) for label, value in found.probabilities.items()},
-        reasons=list(map(carried, found.reasons)),
-    )
-    if found.log_odds is not nodes.NULL:
-        result.log_odds = carried(found.log_odds)
-    if found.has_evidence is not nodes.TRUE:
-        result.has_evidence = carried(found.has_evidence)
+    result, columns = found.carried("answers")
+    result.table = nodes.alias(rows.identified[0], SOURCE)
     query = nodes.select(
         [ref("row_id", SOURCE), *nodes.named(columns)], found.table, joins=found.joins
     )

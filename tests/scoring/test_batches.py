@@ -1,0 +1,88 @@
+"""Rows of many classes are scored a batch at a time, with the same answers in bounded memory."""
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import sqlnb
+from sqlnb.scoring import choice
+from tests import reference
+from tests.scoring.test_shapes import categories
+from tests.support import PLANS, create, posteriors
+
+
+@pytest.fixture
+def table(con):
+    rows, kinds = categories(300, 20, [3, 11, 30])
+    rows["note"] = [f"w{label % 7} w{n % 5}" for n, label in enumerate(rows["label"])]
+    rows["size"] = rows["label"] + np.random.default_rng(1).normal(0, 5, len(rows))
+    create(con, "t", rows)
+    # This leaves a gap in the table's own numbering that is longer than a batch.
+    con.execute("DELETE FROM t WHERE rowid BETWEEN 50 AND 119")
+    return rows.drop(range(50, 120)), kinds | {"note": "multinomial", "size": "gaussian"}
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    def to_fifty_rows():
+        monkeypatch.setattr(choice, "_LONG_SCORES", 1000)
+        monkeypatch.setattr(choice, "_WIDE_SCORES", 1000)
+
+    return to_fifty_rows
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_batches_equal_scikit_learn(con, table, shrink, plan):
+    rows, kinds = table
+    shrink()
+    model = sqlnb.train(
+        con, "t", target="label", features=list(kinds), kinds=kinds, var_smoothing=0
+    )
+    expected = reference.posteriors(rows, rows, "label", kinds)
+    np.testing.assert_allclose(posteriors(model, "t", plan=plan), expected, atol=1e-9, rtol=0)
+    scored = model.predict(sqlnb.Query("FROM t"), plan=plan)
+    assert "RECURSIVE" in scored.sql_query()
+    found = scored.df()
+    assert list(found["size"]) == list(rows["size"])
+    assert list(found["prediction"]) == list(expected.argmax(axis=1))
+    np.testing.assert_allclose(found["confidence"], expected.max(axis=1), atol=1e-9, rtol=0)
+    assert model.predict(sqlnb.Query("FROM t LIMIT 0"), plan=plan).fetchall() == []
+
+    result = model.evaluate("t", plan=plan)
+    assert result.log_loss == pytest.approx(metrics.log_loss(rows["label"], expected))
+    top = {row["k"]: row["accuracy"] for row in result.top_k}
+    assert top[3] == pytest.approx(metrics.top_k_accuracy_score(rows["label"], expected, k=3))
+    auc = metrics.roc_auc_score(rows["label"], expected, multi_class="ovr")
+    assert result.roc_auc == pytest.approx(auc)
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_every_answer_is_carried_out_of_its_batch(con, table, shrink, plan):
+    options = {"target": "label", "features": list(table[1]), "kinds": table[1]}
+    model = sqlnb.train(con, "t", **options)
+
+    def answers():
+        asked = [
+            {"top": 2, "min_confidence": 0.3},
+            {"reasons": 2, "positive": 3, "threshold": 0.1, "points": "600,50,20"},
+        ]
+        found = [model.predict("t", plan=plan, **each).df().round(8).to_csv() for each in asked]
+        folds = sqlnb.cross_validate(con, "t", fold_column="part", plan=plan, **options).folds
+        return found, [round(fold["log_loss"], 9) for fold in folds]
+
+    whole = answers()
+    shrink()
+    assert answers() == whole
+
+
+def test_many_classes_need_neither_memory_nor_disk(con, monkeypatch):
+    monkeypatch.setattr(choice, "_LONG_SCORES", 50_000)
+    con.execute(
+        """SET threads = 1; SET temp_directory = '';
+           CREATE TABLE t AS SELECT 'v' || i % 100 AS x, i % 500 AS y FROM range(5000) AS t(i)"""
+    )
+    model = sqlnb.train(con, "t", target="y")
+    # At once, the 2.5 million scores would not fit.
+    con.execute("SET memory_limit = '60MB'")
+    hits = model.predict("t", plan="long").filter("prediction = y % 100").shape[0]
+    assert hits == 5000
