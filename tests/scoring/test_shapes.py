@@ -144,4 +144,4 @@ def test_the_plan_is_chosen_by_the_rows_that_would_repay_its_planning(con):
     model = sqlnb.train(con, rows, target="label", features=list(kinds), kinds=kinds)
     for size, is_long in ((200, True), (20_000, False)):
         for source in (rows[:size], create(con, "some", rows[:size])):
-            assert ("posteriors" in model.predict(source).sql_query()) == is_long
+            assert ("categorical_terms" in model.predict(source).sql_query()) == is_long
