@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import tables
@@ -12,13 +13,16 @@ from benchmarks.tables import CATEGORIES, print_heading, print_row
 # Rows, columns and classes; or documents, their vocabulary and classes. Each is also grown tenfold.
 TABLE = {"rows": 2_000_000, "columns": 12, "classes": 4}
 TEXT = {"rows": 100_000, "vocabulary": 50_000, "classes": 4}
+# The texts of a very large table are this short, so that it fits on an ordinary disk.
+_WORDS = 10
 
 
 # A child's peak starts at its parent's size, so a small process in between runs the command.
 _PEAK_OF = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(done.returncode)"""
 
 
 def measured(database: Path, *arguments: object) -> str:
@@ -29,35 +33,46 @@ def measured(database: Path, *arguments: object) -> str:
         [sys.executable, "-c", _PEAK_OF, *command], capture_output=True, text=True
     )
     if done.returncode:
-        sys.exit(done.stderr)
+        return "failed: " + " ".join(done.stderr.split())[-300:]
     return f"{time.perf_counter() - started:.1f} s, {int(done.stdout) / 2**10:,.0f} MB"
 
 
-def main_job(rows: int) -> None:
-    print_heading(f"{rows:,} rows of `events`, `--memory-limit 1GB`", "Time, peak memory")
-    with tables.workload(rows, 0) as (con, folder):
+def large_table(shape: str, rows: int, limit: str, only: Sequence[str]) -> None:
+    """`events` has the most commands. The other shapes are `text` and 77 `classes`."""
+    print_heading(f"{rows:,} rows of {shape}, `--memory-limit {limit}`", "Time, peak memory")
+    with tables.workload(rows if shape == "events" else 0, 0) as (con, folder):
+        if shape == "text":
+            tables.make_documents(con, shape, rows, 50_000, 4, words=_WORDS)
+        elif shape == "classes":
+            tables.make_categories(con, shape, rows, len(CATEGORIES), 77)
         con.close()
-        database, shared = (
-            folder / "workload.duckdb",
-            ("--table", "events", "--memory-limit", "1GB"),
-        )
-        jobs = {
-            "train": ("train", "--target", "label", "--features", ",".join(CATEGORIES)),
-            "cv": (
-                "cv",
-                "--target",
-                "label",
-                "--features",
-                ",".join(CATEGORIES),
-                "--fold-column",
-                "fold",
-            ),
-            "predict --into": ("predict", "--into", "scored"),
-            "predict --output, Parquet": ("predict", "--output", folder / "scored.parquet"),
-            "predict --keep '', to a pipe": ("predict", "--keep", ""),
+        features = "body" if shape == "text" else ",".join(CATEGORIES)
+        model = ["--target", "label", "--features", features]
+        jobs: dict[str, list[object]] = {
+            "train": ["train", *model],
+            "predict --keep '', to a pipe": ["predict", "--keep", ""],
+            "evaluate": ["evaluate"],
         }
+        if shape == "events":
+            jobs |= {
+                "cv": ["cv", *model, "--fold-column", "fold"],
+                "predict --into": ["predict", "--into", "scored"],
+                "predict --output, Parquet": ["predict", "--output", folder / "scored.parquet"],
+            }
+        shared = ("--table", shape, "--memory-limit", limit)
         for name, arguments in jobs.items():
-            print_row(name, measured(database, *arguments, *shared))
+            if name == "train" or not only or arguments[0] in only:
+                print_row(name, measured(folder / "workload.duckdb", *arguments, *shared))
+
+
+def most_classes() -> None:
+    print_heading("20,000 rows, 4 columns, 5,000 classes", "Time, peak memory")
+    with tables.workload(0, 0) as (con, folder):
+        tables.make_categories(con, "t", 20_000, 4, 5_000)
+        con.close()
+        target = ("--target", "label")
+        for command, *more in (("train", *target), ("predict",), ("evaluate",), ("cv", *target)):
+            print_row(command, measured(folder / "workload.duckdb", command, *more, "--table", "t"))
 
 
 def automatic() -> None:
@@ -101,10 +116,19 @@ def growth() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["rows", "growth", "auto"])
+    parser.add_argument("part", choices=["rows", "growth", "auto", "classes"])
     parser.add_argument("--rows", type=int, default=100_000_000)
+    parser.add_argument("--shape", choices=["events", "text", "classes"], default="events")
+    parser.add_argument("--memory-limit", default="1GB")
+    parser.add_argument("--only", nargs="+", default=(), help="the commands to run after `train`")
     given = parser.parse_args()
-    {"rows": lambda: main_job(given.rows), "growth": growth, "auto": automatic}[given.part]()
+    parts = {
+        "rows": lambda: large_table(given.shape, given.rows, given.memory_limit, given.only),
+        "growth": growth,
+        "auto": automatic,
+        "classes": most_classes,
+    }
+    parts[given.part]()
 
 
 if __name__ == "__main__":

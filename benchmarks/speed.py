@@ -88,15 +88,16 @@ def predicted(con: Connection, case: Case, **options: Any) -> Any:
     return model.predict(case.source, keep=[], **options).to_arrow_table()
 
 
+def bare_scan(con: Connection, case: Case) -> object:
+    """Every value is read, and nothing is made of it."""
+    touched = ", ".join(f"bit_xor(hash({name}))" for name in case.features)
+    return con.sql(f"SELECT {touched} FROM {case.rows}").fetchall()
+
+
 def against_peer(con: Connection, case: Case, repeats: int) -> Iterator[Ratios]:
     peer = Peer(con, case.rows, case.categories, case.numbers, case.text)
     options: dict[str, Any] = {"target": "label", "features": case.features}
-    # Every value is read, and nothing is made of it.
-    touched = ", ".join(f"bit_xor(hash({name}))" for name in case.features)
-
-    def scan() -> object:
-        return con.sql(f"SELECT {touched} FROM {case.rows}").fetchall()
-
+    scan = partial(bare_scan, con, case)
     train = partial(sqlnb.train, con, case.source, name=case.name, **options)
     yield compare(f"Train, {case.name}", train, peer.train, scan, repeats)
     yield compare(
@@ -123,6 +124,15 @@ def plans(con: Connection, done: Sequence[Case], repeats: int) -> None:
         long = seconds_of(partial(predicted, con, case, plan="long"))
         seconds = (f"{each:.2f}" for each in (auto, wide, long))
         print_row(case.name, *seconds, f"{auto / min(wide, long):.2f}", f"{reasons / auto:.1f}")
+
+
+def small_call(con: Connection, repeats: int) -> None:
+    """The fixed cost of a call, on a model that is already open."""
+    for name in ("cars_train", "cars_test"):
+        sqlnb.load(con, tables.ROOT / "data" / f"{name}.csv", table=name)
+    model = sqlnb.train(con, "cars_train", target="class", name="cars")
+    [seconds] = timed(lambda: model.predict("cars_test").to_arrow_table(), repeats=repeats)
+    print(f"\n`predict` on the cars: {statistics.median(seconds) * 1000:.0f} ms.")
 
 
 def start_up(folder: Path, repeats: int) -> None:
@@ -168,6 +178,7 @@ def main() -> None:
                 sqlnb.open_model(con, "mixed").report, "events", output=folder / "report.html"
             )
             print(f"\nA report on events: {seconds_of(report):.1f} s.")
+        small_call(con, 10 * given.repeats)
         start_up(folder, 3 * given.repeats)
 
 

@@ -38,8 +38,10 @@ def make_categories(con: Connection, name: str, rows: int, columns: int, classes
     return names
 
 
-def make_documents(con: Connection, name: str, rows: int, vocabulary: int, classes: int) -> None:
-    _make(con, name, f"document(r, k, {vocabulary}) AS body", rows, classes)
+def make_documents(
+    con: Connection, name: str, rows: int, vocabulary: int, classes: int, words: int = 40
+) -> None:
+    _make(con, name, f"document(r, k, {vocabulary}, {words}) AS body", rows, classes)
 
 
 def _make(con: Connection, name: str, cells: str, rows: int, classes: int) -> None:

@@ -30,9 +30,9 @@ SELECT
   'class' || k AS label
 FROM numbered;
 
--- 40 words whose ranks fall off as in Zipf's law; one word in ten goes with the class.
-CREATE OR REPLACE TEMPORARY MACRO document(r, k, vocabulary) AS
-  array_to_string(list_transform(range(40), lambda w: 'w' || hex(
+-- Words whose ranks fall off as in Zipf's law; one word in ten goes with the class.
+CREATE OR REPLACE TEMPORARY MACRO document(r, k, vocabulary, words) AS
+  array_to_string(list_transform(range(words), lambda w: 'w' || hex(
     (CAST(pow(vocabulary, chance(r, 100 + w)) AS BIGINT) + if(chance(r, 200 + w) < 0.1, 1000 * k, 0))
     * 7368787 % 16777216
   )), ' ') || '.';
@@ -42,5 +42,5 @@ WITH numbered AS (
   SELECT r, CAST(floor(4 * chance(r, 3)) AS INTEGER) AS k
   FROM range(getvariable('document_rows')) AS t(r)
 )
-SELECT document(r, k, 50000) AS body, 'class' || k AS label
+SELECT document(r, k, 50000, 40) AS body, 'class' || k AS label
 FROM numbered;
