@@ -74,6 +74,28 @@ SELECT * FROM `nb`.`cars_new_priors`;
 CREATE OR REPLACE TABLE `nb`.`cars_likelihoods` AS
 SELECT * FROM `nb`.`cars_new_likelihoods`;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS `nb`.`models` (name STRING, target STRING, model_version STRING, trained_at DATETIME,
+  format_version INT64, table_prefix STRING, table_rows STRING, settings STRING, changes STRING, generation INT64);
+
+INSERT INTO `nb`.`models` (`name`, `target`, `model_version`, `trained_at`, `format_version`, `table_prefix`,
+  `table_rows`, `settings`, `changes`, `generation`)
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS DATETIME),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table \'cars_train\'","rows":' || CAST(CAST(run.n AS INT64) AS STRING) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REGEXP_REPLACE(FORMAT_DATETIME('%F %H:%M:%E6S', CAST(CURRENT_TIMESTAMP() AS DATETIME)), '( 00:00:00)?\\.0+$|0+$',
+      '') AS utc,
+    SUM(n) AS n
+  FROM `nb`.`cars_priors`
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM `nb`.`models` AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS `nb`.`cars_new_class_counts`;
 

@@ -193,6 +193,30 @@ SELECT * FROM `nb`.`tickets_new_words`;
 CREATE OR REPLACE TABLE `nb`.`tickets_vocabularies` AS
 SELECT * FROM `nb`.`tickets_new_vocabularies`;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS `nb`.`models` (name STRING, target STRING, model_version STRING, trained_at DATETIME,
+  format_version INT64, table_prefix STRING, table_rows STRING, settings STRING, changes STRING, generation INT64);
+
+INSERT INTO `nb`.`models` (`name`, `target`, `model_version`, `trained_at`, `format_version`, `table_prefix`,
+  `table_rows`, `settings`, `changes`, `generation`)
+SELECT
+  'tickets', 'topic',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS DATETIME),
+  2, 'tickets', '{}',
+  '{"target":"topic","features":[{"kind":"multinomial","columns":["message"],"tokens":{"unit":"word","longest":'
+    || '1,"stop_words":[],"marks":true}},"channel"],"settings":{"max_words":30}}',
+  '[{"action":"train","source":"table \'tickets_train\'","rows":' || CAST(CAST(run.n AS INT64) AS STRING) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REGEXP_REPLACE(FORMAT_DATETIME('%F %H:%M:%E6S', CAST(CURRENT_TIMESTAMP() AS DATETIME)), '( 00:00:00)?\\.0+$|0+$',
+      '') AS utc,
+    SUM(n) AS n
+  FROM `nb`.`tickets_priors`
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM `nb`.`models` AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS `nb`.`tickets_new_class_counts`;
 

@@ -93,6 +93,26 @@ ORDER BY tuple() AS
 SELECT * FROM "nb"."cars_new_likelihoods"
 SETTINGS join_use_nulls = 1, prefer_column_name_to_alias = 1;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb"."models" (name String, target String, model_version String, trained_at DateTime,
+  format_version INTEGER, table_prefix String, table_rows String, settings String, changes String, generation INTEGER)
+ENGINE=MergeTree
+ORDER BY tuple();
+
+INSERT INTO "nb"."models" ("name", "target", "model_version", "trained_at", "format_version", "table_prefix",
+  "table_rows", "settings", "changes", "generation")
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  toDateTime64(SUBSTRING(utc, 1, 19), 6),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table ''cars_train''","rows":'
+    || CAST(CAST(run.n AS Nullable(Int64)) AS Nullable(String)) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (SELECT toString(now64(6, 'UTC')) AS utc, SUM(n) AS n FROM "nb"."cars_priors") AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM "nb"."models" AS models) AS latest
+SETTINGS join_use_nulls = 1, prefer_column_name_to_alias = 1;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb"."cars_new_class_counts";
 

@@ -74,6 +74,35 @@ SELECT * FROM `nb`.`cars_new_priors`;
 CREATE OR REPLACE TABLE `nb`.`cars_likelihoods` AS
 SELECT * FROM `nb`.`cars_new_likelihoods`;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS `nb`.`models` (name STRING, target STRING, model_version STRING, trained_at TIMESTAMP_NTZ,
+  format_version INT, table_prefix STRING, table_rows STRING, settings STRING, changes STRING, generation INT)
+PARTITIONED BY (table_prefix);
+
+INSERT INTO `nb`.`models` (`name`, `target`, `model_version`, `trained_at`, `format_version`, `table_prefix`,
+  `table_rows`, `settings`, `changes`, `generation`)
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS TIMESTAMP_NTZ),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table \'cars_train\'","rows":' || CAST(CAST(run.n AS BIGINT) AS STRING) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REPLACE(REPLACE(CAST(CASE
+      WHEN TYPEOF(CURRENT_TIMESTAMP()) = 'timestamp_ntz' THEN CAST(CURRENT_TIMESTAMP() AS TIMESTAMP_NTZ)
+      ELSE TIMESTAMPADD(MICROSECOND, UNIX_MICROS(TRY_CAST(CURRENT_TIMESTAMP() AS TIMESTAMP_LTZ)),
+        CAST('1970-01-01' AS TIMESTAMP_NTZ))
+    END AS STRING)
+      || '|',
+      ' 00:00:00|', ''),
+      '|', '') AS utc,
+    SUM(n) AS n
+  FROM `nb`.`cars_priors`
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM `nb`.`models` AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS `nb`.`cars_new_class_counts`;
 

@@ -63,6 +63,22 @@ FROM (
 ) AS checks
 WHERE faults > 0;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb"."models" (name TEXT, target TEXT, model_version TEXT, trained_at TIMESTAMP,
+  format_version INT, table_prefix TEXT, table_rows TEXT, settings TEXT, changes TEXT);
+
+DELETE FROM "nb"."models"
+WHERE table_prefix = 'cars';
+
+INSERT INTO "nb"."models"
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS TIMESTAMP),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table ''cars_train''","rows":' || CAST(CAST(run.n AS BIGINT) AS TEXT) || '}]'
+FROM (SELECT CAST(MAKE_TIMESTAMP(EPOCH_US(NOW())) AS TEXT) AS utc, SUM(n) AS n FROM "nb"."cars_priors") AS run;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb"."cars_class_counts";
 

@@ -199,6 +199,24 @@ FROM (
 ) AS checks
 WHERE faults > 0;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb"."models" (name TEXT, target TEXT, model_version TEXT, trained_at TIMESTAMP,
+  format_version INT, table_prefix TEXT, table_rows TEXT, settings TEXT, changes TEXT);
+
+DELETE FROM "nb"."models"
+WHERE table_prefix = 'tickets';
+
+INSERT INTO "nb"."models"
+SELECT
+  'tickets', 'topic',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS TIMESTAMP),
+  2, 'tickets', '{}',
+  '{"target":"topic","features":[{"kind":"multinomial","columns":["message"],"tokens":{"unit":"word","longest":'
+    || '1,"stop_words":[],"marks":true}},"channel"],"settings":{"max_words":30}}',
+  '[{"action":"train","source":"table ''tickets_train''","rows":' || CAST(CAST(run.n AS BIGINT) AS TEXT) || '}]'
+FROM (SELECT CAST(MAKE_TIMESTAMP(EPOCH_US(NOW())) AS TEXT) AS utc, SUM(n) AS n FROM "nb"."tickets_priors") AS run;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb"."tickets_class_counts";
 

@@ -109,6 +109,25 @@ DROP TABLE IF EXISTS `nb`.`cars_likelihoods`;
 CREATE TABLE `nb`.`cars_likelihoods` AS
 SELECT * FROM `nb`.`cars_new_likelihoods`;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS `nb`.`models` (name LONGTEXT CHARACTER SET utf8mb4, target LONGTEXT CHARACTER SET utf8mb4,
+  model_version LONGTEXT CHARACTER SET utf8mb4, trained_at DATETIME, format_version INTEGER,
+  table_prefix LONGTEXT CHARACTER SET utf8mb4, table_rows LONGTEXT CHARACTER SET utf8mb4,
+  settings LONGTEXT CHARACTER SET utf8mb4, changes LONGTEXT CHARACTER SET utf8mb4, generation INTEGER);
+
+INSERT INTO `nb`.`models` (`name`, `target`, `model_version`, `trained_at`, `format_version`, `table_prefix`,
+  `table_rows`, `settings`, `changes`, `generation`)
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS DATETIME(6)),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  CONCAT('[{"action":"train","source":"table ''cars_train''","rows":',
+    CAST(CAST(run.n AS SIGNED) AS CHAR CHARACTER SET utf8mb4), '}]'),
+  COALESCE(highest, 0) + 1
+FROM (SELECT CAST(UTC_TIMESTAMP(6) AS CHAR CHARACTER SET utf8mb4) AS utc, SUM(n) AS n FROM `nb`.`cars_priors`) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM `nb`.`models` AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS `nb`.`cars_new_class_counts`;
 

@@ -94,6 +94,30 @@ SELECT * FROM "nb"."cars_new_likelihoods" WHERE 1 = 0;
 INSERT INTO "nb"."cars_likelihoods"
 SELECT * FROM "nb"."cars_new_likelihoods";
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb"."models" (name TEXT, target TEXT, model_version TEXT, trained_at TIMESTAMP,
+  format_version INT, table_prefix TEXT, table_rows TEXT, settings TEXT, changes TEXT);
+
+DELETE FROM "nb"."models"
+WHERE table_prefix = 'cars';
+
+INSERT INTO "nb"."models"
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc FROM 1 FOR 19) AS TIMESTAMP),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table ''cars_train''","rows":' || CAST(CAST(run.n AS BIGINT) AS TEXT) || '}]'
+FROM (
+  SELECT
+    REGEXP_REPLACE(TO_CHAR(TIMEZONE('UTC', TO_TIMESTAMP(0))
+      + CAST(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS TEXT) || ' s' AS INTERVAL),
+      'YYYY-MM-DD HH24:MI:SS.US'),
+      '( 00:00:00)?\.0+$|0+$', '') AS utc,
+    SUM(n) AS n
+  FROM "nb"."cars_priors"
+) AS run;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb"."cars_new_class_counts";
 

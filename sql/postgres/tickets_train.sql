@@ -257,6 +257,32 @@ SELECT * FROM "nb"."tickets_new_vocabularies" WHERE 1 = 0;
 INSERT INTO "nb"."tickets_vocabularies"
 SELECT * FROM "nb"."tickets_new_vocabularies";
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb"."models" (name TEXT, target TEXT, model_version TEXT, trained_at TIMESTAMP,
+  format_version INT, table_prefix TEXT, table_rows TEXT, settings TEXT, changes TEXT);
+
+DELETE FROM "nb"."models"
+WHERE table_prefix = 'tickets';
+
+INSERT INTO "nb"."models"
+SELECT
+  'tickets', 'topic',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc FROM 1 FOR 19) AS TIMESTAMP),
+  2, 'tickets', '{}',
+  '{"target":"topic","features":[{"kind":"multinomial","columns":["message"],"tokens":{"unit":"word","longest":'
+    || '1,"stop_words":[],"marks":true}},"channel"],"settings":{"max_words":30}}',
+  '[{"action":"train","source":"table ''tickets_train''","rows":' || CAST(CAST(run.n AS BIGINT) AS TEXT) || '}]'
+FROM (
+  SELECT
+    REGEXP_REPLACE(TO_CHAR(TIMEZONE('UTC', TO_TIMESTAMP(0))
+      + CAST(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS TEXT) || ' s' AS INTERVAL),
+      'YYYY-MM-DD HH24:MI:SS.US'),
+      '( 00:00:00)?\.0+$|0+$', '') AS utc,
+    SUM(n) AS n
+  FROM "nb"."tickets_priors"
+) AS run;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb"."tickets_new_class_counts";
 

@@ -83,6 +83,29 @@ SELECT * FROM "NB"."CARS_NEW_PRIORS";
 CREATE OR REPLACE TABLE "NB"."CARS_LIKELIHOODS" AS
 SELECT * FROM "NB"."CARS_NEW_LIKELIHOODS";
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "NB"."MODELS" (name VARCHAR, target VARCHAR, model_version VARCHAR,
+  trained_at TIMESTAMPNTZ, format_version INT, table_prefix VARCHAR, table_rows VARCHAR, settings VARCHAR,
+  changes VARCHAR, generation INT);
+
+INSERT INTO "NB"."MODELS" ("NAME", "TARGET", "MODEL_VERSION", "TRAINED_AT", "FORMAT_VERSION", "TABLE_PREFIX",
+  "TABLE_ROWS", "SETTINGS", "CHANGES", "GENERATION")
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS TIMESTAMPNTZ),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table \'cars_train\'","rows":' || CAST(CAST(run.n AS BIGINT) AS VARCHAR) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REGEXP_REPLACE(TO_CHAR(CONVERT_TIMEZONE('UTC', CURRENT_TIMESTAMP()), 'YYYY-MM-DD HH24:MI:SS.FF6'),
+      '( 00:00:00)?\\.0+$|0+$', '') AS utc,
+    SUM(n) AS n
+  FROM "NB"."CARS_PRIORS"
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM "NB"."MODELS" AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS "NB"."CARS_NEW_CLASS_COUNTS";
 

@@ -201,6 +201,31 @@ SELECT * FROM "NB"."TICKETS_NEW_WORDS";
 CREATE OR REPLACE TABLE "NB"."TICKETS_VOCABULARIES" AS
 SELECT * FROM "NB"."TICKETS_NEW_VOCABULARIES";
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "NB"."MODELS" (name VARCHAR, target VARCHAR, model_version VARCHAR,
+  trained_at TIMESTAMPNTZ, format_version INT, table_prefix VARCHAR, table_rows VARCHAR, settings VARCHAR,
+  changes VARCHAR, generation INT);
+
+INSERT INTO "NB"."MODELS" ("NAME", "TARGET", "MODEL_VERSION", "TRAINED_AT", "FORMAT_VERSION", "TABLE_PREFIX",
+  "TABLE_ROWS", "SETTINGS", "CHANGES", "GENERATION")
+SELECT
+  'tickets', 'topic',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS TIMESTAMPNTZ),
+  2, 'tickets', '{}',
+  '{"target":"topic","features":[{"kind":"multinomial","columns":["message"],"tokens":{"unit":"word","longest":'
+    || '1,"stop_words":[],"marks":true}},"channel"],"settings":{"max_words":30}}',
+  '[{"action":"train","source":"table \'tickets_train\'","rows":' || CAST(CAST(run.n AS BIGINT) AS VARCHAR) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REGEXP_REPLACE(TO_CHAR(CONVERT_TIMEZONE('UTC', CURRENT_TIMESTAMP()), 'YYYY-MM-DD HH24:MI:SS.FF6'),
+      '( 00:00:00)?\\.0+$|0+$', '') AS utc,
+    SUM(n) AS n
+  FROM "NB"."TICKETS_PRIORS"
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM "NB"."MODELS" AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS "NB"."TICKETS_NEW_CLASS_COUNTS";
 

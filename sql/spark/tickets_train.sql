@@ -220,6 +220,37 @@ DROP TABLE IF EXISTS `nb`.`tickets_vocabularies`;
 CREATE TABLE `nb`.`tickets_vocabularies` AS
 SELECT * FROM `nb`.`tickets_new_vocabularies`;
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS `nb`.`models` (name STRING, target STRING, model_version STRING, trained_at TIMESTAMP_NTZ,
+  format_version INT, table_prefix STRING, table_rows STRING, settings STRING, changes STRING, generation INT)
+PARTITIONED BY (table_prefix);
+
+INSERT INTO `nb`.`models` (`name`, `target`, `model_version`, `trained_at`, `format_version`, `table_prefix`,
+  `table_rows`, `settings`, `changes`, `generation`)
+SELECT
+  'tickets', 'topic',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTRING(utc, 1, 19) AS TIMESTAMP_NTZ),
+  2, 'tickets', '{}',
+  '{"target":"topic","features":[{"kind":"multinomial","columns":["message"],"tokens":{"unit":"word","longest":'
+    || '1,"stop_words":[],"marks":true}},"channel"],"settings":{"max_words":30}}',
+  '[{"action":"train","source":"table \'tickets_train\'","rows":' || CAST(CAST(run.n AS BIGINT) AS STRING) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REPLACE(REPLACE(CAST(CASE
+      WHEN TYPEOF(CURRENT_TIMESTAMP()) = 'timestamp_ntz' THEN CAST(CURRENT_TIMESTAMP() AS TIMESTAMP_NTZ)
+      ELSE TIMESTAMPADD(MICROSECOND, UNIX_MICROS(CAST(CURRENT_TIMESTAMP() AS TIMESTAMP_LTZ)),
+        CAST('1970-01-01' AS TIMESTAMP_NTZ))
+    END AS STRING)
+      || '|',
+      ' 00:00:00|', ''),
+      '|', '') AS utc,
+    SUM(n) AS n
+  FROM `nb`.`tickets_priors`
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM `nb`.`models` AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS `nb`.`tickets_new_class_counts`;
 

@@ -96,6 +96,22 @@ DROP TABLE IF EXISTS "nb_cars_likelihoods";
 CREATE TABLE "nb_cars_likelihoods" AS
 SELECT * FROM "nb_cars_new_likelihoods";
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb_models" (name TEXT, target TEXT, model_version TEXT, trained_at TIMESTAMP,
+  format_version INTEGER, table_prefix TEXT, table_rows TEXT, settings TEXT, changes TEXT);
+
+DELETE FROM "nb_models"
+WHERE table_prefix = 'cars';
+
+INSERT INTO "nb_models"
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  SUBSTRING(utc, 1, 19),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table ''cars_train''","rows":' || CAST(CAST(run.n AS INTEGER) AS TEXT) || '}]'
+FROM (SELECT STRFTIME('%Y-%m-%d %H:%M:%f', 'now') AS utc, SUM(n) AS n FROM "nb_cars_priors") AS run;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb_cars_new_class_counts";
 

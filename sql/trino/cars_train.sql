@@ -85,6 +85,29 @@ DROP TABLE IF EXISTS "nb"."cars_likelihoods";
 CREATE TABLE "nb"."cars_likelihoods" AS
 SELECT * FROM "nb"."cars_new_likelihoods";
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb"."models" (name VARCHAR, target VARCHAR, model_version VARCHAR,
+  trained_at TIMESTAMP(6), format_version INTEGER, table_prefix VARCHAR, table_rows VARCHAR, settings VARCHAR,
+  changes VARCHAR, generation INTEGER);
+
+INSERT INTO "nb"."models" ("name", "target", "model_version", "trained_at", "format_version", "table_prefix",
+  "table_rows", "settings", "changes", "generation")
+SELECT
+  'cars', 'class',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTR(utc, 1, 19) AS TIMESTAMP(6)),
+  2, 'cars', '{}', '{"target":"class","features":["buying","maint","doors","persons","lug_boot","safety"]}',
+  '[{"action":"train","source":"table ''cars_train''","rows":' || CAST(CAST(run.n AS BIGINT) AS VARCHAR) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REGEXP_REPLACE(CAST(CAST(AT_TIMEZONE(CURRENT_TIMESTAMP, 'UTC') AS TIMESTAMP(6)) AS VARCHAR),
+      '( 00:00:00)?\.0+$|0+$', '') AS utc,
+    SUM(n) AS n
+  FROM "nb"."cars_priors"
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM "nb"."models" AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb"."cars_new_class_counts";
 

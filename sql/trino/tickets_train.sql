@@ -217,6 +217,31 @@ DROP TABLE IF EXISTS "nb"."tickets_vocabularies";
 CREATE TABLE "nb"."tickets_vocabularies" AS
 SELECT * FROM "nb"."tickets_new_vocabularies";
 
+-- List the model, with a new version, so that sqlnb's commands can use it.
+CREATE TABLE IF NOT EXISTS "nb"."models" (name VARCHAR, target VARCHAR, model_version VARCHAR,
+  trained_at TIMESTAMP(6), format_version INTEGER, table_prefix VARCHAR, table_rows VARCHAR, settings VARCHAR,
+  changes VARCHAR, generation INTEGER);
+
+INSERT INTO "nb"."models" ("name", "target", "model_version", "trained_at", "format_version", "table_prefix",
+  "table_rows", "settings", "changes", "generation")
+SELECT
+  'tickets', 'topic',
+  REPLACE(REPLACE(REPLACE(utc, '-', ''), ':', ''), ' ', 'T'),
+  CAST(SUBSTR(utc, 1, 19) AS TIMESTAMP(6)),
+  2, 'tickets', '{}',
+  '{"target":"topic","features":[{"kind":"multinomial","columns":["message"],"tokens":{"unit":"word","longest":'
+    || '1,"stop_words":[],"marks":true}},"channel"],"settings":{"max_words":30}}',
+  '[{"action":"train","source":"table ''tickets_train''","rows":' || CAST(CAST(run.n AS BIGINT) AS VARCHAR) || '}]',
+  COALESCE(highest, 0) + 1
+FROM (
+  SELECT
+    REGEXP_REPLACE(CAST(CAST(AT_TIMEZONE(CURRENT_TIMESTAMP, 'UTC') AS TIMESTAMP(6)) AS VARCHAR),
+      '( 00:00:00)?\.0+$|0+$', '') AS utc,
+    SUM(n) AS n
+  FROM "nb"."tickets_priors"
+) AS run
+CROSS JOIN (SELECT MAX(generation) AS highest FROM "nb"."models" AS models) AS latest;
+
 -- Clear up.
 DROP TABLE IF EXISTS "nb"."tickets_new_class_counts";
 

@@ -1,5 +1,6 @@
 """Putting exports together: a job, its script, and the check on another engine."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +10,10 @@ from typing import Self
 from sqlnb import log
 from sqlnb.engines import Engine
 from sqlnb.engines.runners import runner_for
-from sqlnb.errors import UsageError, quoted, warn
+from sqlnb.errors import SqlnbError, UsageError, quoted, warn
 from sqlnb.export import headers
 from sqlnb.export.jobs import FrozenJob, Job, Request, TrainingJob
 from sqlnb.export.portable import table_named
-from sqlnb.export.renewing import renewing
 from sqlnb.export.script import Script
 from sqlnb.export.verifying import Verifier
 from sqlnb.kinds.fitted import Fitted
@@ -26,7 +26,7 @@ from sqlnb.options import (
 )
 from sqlnb.query.dialects import dialect_named
 from sqlnb.query.nodes import Node
-from sqlnb.store import Store
+from sqlnb.store import Store, Stored, ledger
 from sqlnb.store.opened import Opened, fitted_from
 from sqlnb.training import pipeline
 from sqlnb.training.counting import Design
@@ -102,12 +102,17 @@ def training_script(
     job = TrainingJob(engine, fitted, writer, request, trained, design.distinct)
     recipe = job.scoring(scored, script.places)
     verify_on(job, verify, script.schema, scored)
-    if writer is engine.dialect and (earlier := Store(engine, schema).row(name)):
+    entry = job.entry(name, train_table)
+    if writer.name == engine.dialect.name and (earlier := Store(engine, schema).row(name)):
         warn(
             f"In this database the script replaces the stored model {quoted(name)}. "
             "To keep that one, give another --model or --schema."
         )
-        recipe = replace(recipe, afterwards=renewing(script, earlier, fitted.spec, train_table))
+        with contextlib.suppress(SqlnbError):
+            entry = entry and replace(entry, keep_versions=Stored.from_row(earlier).keep_versions)
+    if entry:
+        row = entry.row(script.finished("priors"))
+        recipe = replace(recipe, afterwards=entry.statements(script.table(ledger.NAME), row))
     return script.text(headers.of_training(name, job, train_table), recipe)
 
 

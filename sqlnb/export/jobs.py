@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from sqlnb.engines import Engine
-from sqlnb.errors import SqlnbError, UsageError
+from sqlnb.errors import SqlnbError, UsageError, quoted, warn
 from sqlnb.export import portable
 from sqlnb.export.constants import Inlined
 from sqlnb.export.recipe import Places, Recipe, Recording
@@ -25,6 +25,7 @@ from sqlnb.scoring.plan import Plan
 from sqlnb.scoring.predict import predict_query
 from sqlnb.spec import Column, ModelSpec, columns_of
 from sqlnb.store.copying import spec_for
+from sqlnb.store.entry import Entry
 from sqlnb.training import pipeline
 from sqlnb.training.counting import Design
 
@@ -180,6 +181,19 @@ class TrainingJob(Job):
 
     def asking(self, write: Write, table: Node, places: Places) -> Recipe:
         return Recipe([], write(self._plan(places)))
+
+    def entry(self, name: str, table: str) -> Entry | None:
+        """What makes the tables a stored model. sqlnb does not run on Redshift, so not there."""
+        if self.dialect.name == "redshift":
+            return None
+        entry = Entry(self.dialect, name, super().spec, f"table {quoted(table)}")
+        if entry.fits_one_statement:
+            return entry
+        warn(
+            f"The model's settings are too long for one {self.dialect.name} statement, so this "
+            "export does not list the model in `models`, and sqlnb's commands can't use its tables."
+        )
+        return None
 
     def _plan(self, places: Places) -> Plan:
         """Only the long plan works whatever values and classes the warehouse finds."""

@@ -49,7 +49,10 @@ class Script:
         return Places(self.building, self.finished)
 
     def finished(self, suffix: str) -> exp.Table:
-        *path, name = *self.schema, f"{self.name.lower()}_{suffix}"
+        return self.table(f"{self.name.lower()}_{suffix}")
+
+    def table(self, name: str) -> exp.Table:
+        path = list(self.schema)
         if not self.dialect.has_schemas:
             path, name = [], "_".join([*path, name])
         return nodes.table(*path, name)
@@ -97,7 +100,7 @@ class Script:
             for statement in dialect.publish(self.finished(table.name), self.building(table.name))
         ]
         yield from self._rendered("All is well, so replace the earlier model.", published)
-        about = "A model of this name was stored by sqlnb. Give it its new settings and version."
+        about = "List the model, with a new version, so that sqlnb's commands can use it."
         yield from self._rendered(about, recipe.afterwards)
         drops = [dialect.drop_table(self.building(table.name)) for table in staged]
         yield from self._rendered("Clear up.", drops)

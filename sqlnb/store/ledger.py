@@ -28,7 +28,6 @@ CLAIM, DROPPED = "claim", "dropped"
 _DECLARED = {
     "clickhouse": {"VARCHAR": "String", "TIMESTAMP": "DateTime"},
     "mysql": {"VARCHAR": "LONGTEXT CHARACTER SET utf8mb4", "TIMESTAMP": "DATETIME"},
-    "redshift": {"VARCHAR": "VARCHAR(65535)"},
     "sqlite": {"VARCHAR": "TEXT"},
 }
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 from sqlnb.errors import SqlnbError, quoted
 from sqlnb.kinds import KINDS
 from sqlnb.spec import ModelSpec
+from sqlnb.store.abridged import in_full
 
 FORMAT_VERSION = 2
 # What release 1.0.0 can read: its kinds, and the keys of a spec, of a feature and of its tokens.
@@ -127,11 +128,12 @@ class Stored:
             settings = json.loads(row["settings"])
             traces = Traces(**settings.pop("traces", {}))
             keep_versions = settings.pop("keep_versions", None)
-            spec = ModelSpec.from_json(settings)
-            changes = tuple(Change(**change) for change in json.loads(row["changes"]))
+            spec = ModelSpec.from_json(in_full(settings))
+            own = {"at": str(row["trained_at"])[:19], "model_version": row["model_version"]}
+            changes = tuple(Change(**own | change) for change in json.loads(row["changes"]))
             table_rows = {table: int(n) for table, n in json.loads(row["table_rows"]).items()}
             is_whole = all(feature.kind in KINDS for feature in spec.features)
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise damaged(name, "its settings can't be read") from error
         if not (is_whole and spec.features and changes and row["table_prefix"]):
             raise damaged(name, "its settings are incomplete")

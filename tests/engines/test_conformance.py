@@ -323,6 +323,24 @@ def test_retraining_learns_new_values_and_a_failure_keeps_the_model(con, trial, 
     grown.agrees(warehouse.run_script(script.split(";\n\n")[-1]))
 
 
+def test_a_scripts_tables_are_a_stored_model(con, mixed, warehouse):
+    if warehouse.dialect in ("redshift", "bigquery", "snowflake"):
+        pytest.skip("sqlnb does not run live on this stand-in")
+    kinds = {name: MIXED_KINDS[name] for name in ("colour", "height", "age", "member", "day")}
+    trial, versions = mixed(kinds=kinds, features=list(kinds)), []
+    for _ in range(2):
+        trial.trains()
+        stored = sqlnb.open_model(warehouse.connection, "model")
+        versions.append(stored.version)
+    assert versions[0] < versions[1]
+    assert stored.show().changes[0]["rows"] == trial.model.show().changes[0]["rows"]
+    due = pytest.approx(trial.model.evaluate("learned").log_loss, abs=1e-9)
+    assert stored.evaluate("learned").log_loss == due
+    assert sqlnb.copy(stored, con, name="fetched").evaluate("learned").log_loss == due
+    assert stored.update("learned").version not in versions
+    sqlnb.drop(warehouse.connection, "model")
+
+
 def test_drift(mixed, warehouse):
     kinds = {name: MIXED_KINDS[name] for name in ("colour", "height", "age")}
     trial = mixed(kinds=kinds, features=list(kinds))

@@ -102,6 +102,19 @@ def test_frozen_and_retraining_models_build_and_equal_predict(con, project):
     for name, (_, scored, _, columns) in exports.items():
         same_rows(project.rows(f"{name}_predictions"), models[name].predict(scored, **columns))
     assert len(project.rows("retrained_priors").rows) == len(models["retrained"].classes)
+    versions = []
+    for build in (dict, lambda: project.build("--select", "+retrained_version")):
+        assert build() == {}
+        with duckdb.connect(str(project.database)) as warehouse:
+            listed_models = sqlnb.models(warehouse, schema="analytics")
+            assert [row["name"] for row in listed_models] == ["odd_retrained", "retrained"]
+            versions.append(listed_models[1]["model_version"])
+            for name in ("odd_retrained", "retrained"):
+                built = sqlnb.open_model(warehouse, name, schema="analytics")
+                scored = exports[name][1]
+                found = built.evaluate(f"analytics.{scored}").log_loss
+                assert found == pytest.approx(models[name].evaluate(scored).log_loss, abs=1e-9)
+    assert versions[0] < versions[1]
     manifest = json.loads((project.folder / "target/manifest.json").read_text())
     described = manifest["nodes"]["model.shop.odd_predictions"]["columns"]
     assert described["probability_{{ x }}"]["description"].startswith("The probability of")

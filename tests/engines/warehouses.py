@@ -323,6 +323,12 @@ class ZetaSQL:
         self.description = None
         if made := re.match(r"CREATE (?:OR REPLACE TABLE|VIEW) `(\w+)` AS\s(.*)", text, re.DOTALL):
             self.keep(made[1], made[2])
+        elif made := re.match(r"CREATE TABLE IF NOT EXISTS `(\w+)` \((.*)\)", text, re.DOTALL):
+            columns = re.sub(r"(\w+)\s+(\w+)", r"CAST(NULL AS \2) AS \1", made[2])
+            if made[1] not in self.tables:
+                self.keep(made[1], f"SELECT {columns} LIMIT 0")
+        elif added := re.match(r"INSERT INTO `(\w+)` \(.*?\)(.*)", text, re.DOTALL):
+            self.keep(added[1], f"SELECT * FROM `{added[1]}` UNION ALL {added[2]}")
         elif dropped := re.match(r"DROP \w+ IF EXISTS `(\w+)`", text):
             self.tables.pop(dropped[1], None)
         elif not text.startswith("CREATE SCHEMA"):

@@ -50,6 +50,8 @@ def write_project(
         job = TrainingJob(model.engine, model.fitted, job.dialect, job.request, table, distinct)
         header = headers.of_training(model.stored.name, job, train_ref)
     project.add_scoring(job, scored, " ".join(header), increment)
+    if isinstance(job, TrainingJob) and (entry := job.entry(name, str(train_ref))):
+        project.add_entry(entry)
     files = project.files([score_ref, train_ref])
     verify_on(job, verify, export.script.schema, None)
     write_folders(folders, files, project.mark)

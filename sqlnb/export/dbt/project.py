@@ -1,5 +1,6 @@
 """The files that dbt is given."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,12 +18,16 @@ from sqlnb.export.jobs import FrozenJob, Job
 from sqlnb.export.recipe import Places, Recipe
 from sqlnb.export.script import comment, escaped_message
 from sqlnb.export.verifying import for_probes, one_row_each, own_answers
+from sqlnb.kinds import tables_for
 from sqlnb.kinds.base import Check
 from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect
 from sqlnb.query.dialects.characters import inert
 from sqlnb.query.nodes import Node
 from sqlnb.scoring.answers import Output
+from sqlnb.store import ledger
+from sqlnb.store.entry import Entry
+from sqlnb.store.record import COLUMNS
 
 _NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 _COLUMN_MAPPING = "{{ config(tblproperties={'delta.columnMapping.mode': 'name'}) }}"
@@ -85,6 +90,25 @@ class Project:
             columns=_described(query, job),
             preamble=[*preamble, increment.config] if increment else preamble,
             is_incremental=increment is not None,
+        )
+
+    def add_entry(self, entry: Entry) -> None:
+        """After each training, a hook lists the model in the `models` table of dbt's schema."""
+        models = self.placeholders.table(f"{{{{ this.replace_path(identifier='{ledger.NAME}') }}}}")
+        row = nodes.select(nodes.refs(COLUMNS), self.placeholders.table("{{ this }}"))
+        hooks = [
+            f"  {json.dumps(self.placeholders.template(self._dialect.render(statement)))},"
+            for statement in entry.statements(models, row)
+        ]
+        tables = tables_for(feature.kind for feature in entry.spec.features)
+        self._models["version"] = _Model(
+            "The model's settings and version. It is added to the table `models` of this schema, "
+            "so that sqlnb's commands can use the model.",
+            entry.row(self._own("priors")),
+            preamble=[
+                *(f"-- depends_on: {self._ref(suffix)}" for suffix in tables),
+                *("{{ config(post_hook=[", *hooks, "]) }}"),
+            ],
         )
 
     def files(self, inputs: Collection[str | None]) -> dict[Path, str]:
