@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Unpack, cast, overload
 
-from sqlnb import log
 from sqlnb.engines import DuckDBEngine, engine_for
-from sqlnb.engines.connecting import Access, Resources, open_file, scratch_database
+from sqlnb.engines.connecting import Access, Resources, scratch_database
 from sqlnb.engines.registry import server_at
-from sqlnb.errors import UsageError, quoted
+from sqlnb.errors import UsageError
 from sqlnb.model import Model
 from sqlnb.options import (
     DEFAULT_NAME,
@@ -27,6 +26,7 @@ from sqlnb.options import (
     TrainingOptions,
     ValidationOptions,
     check_keywords,
+    whole,
 )
 from sqlnb.results import Comparison, CrossValidation, Records
 from sqlnb.sources import Expected, open_source
@@ -44,16 +44,21 @@ def train(
     target: str,
     name: str = DEFAULT_NAME,
     schema: str = DEFAULT_SCHEMA,
+    keep_versions: int | None = None,
     **options: Unpack[ModelOptions],
 ) -> Model:
-    """Count the source's rows, and store the model in place of any other of that name."""
+    """Count the source's rows, and store the model in place of any other of that name.
+
+    `keep_versions` is how many earlier versions the model keeps from now on. At first it is 1.
+    """
     from sqlnb.training.train import train
     from sqlnb.tuning import tuner_for
 
     check_keywords(options, ModelOptions)
+    kept = None if keep_versions is None else whole("keep_versions", keep_versions, 0, 1000)
     with engine_for(connection) as engine:
         store = Store(engine, schema)
-        train(store, source, target, name, options, tuner_for)
+        train(store, source, target, name, options, tuner_for, kept)
     return Model(connection, store.path, name)
 
 
@@ -190,10 +195,14 @@ def merge(
 
 
 def open_model(connection: Any, name: str | None = None, *, schema: str = DEFAULT_SCHEMA) -> Model:
-    """A stored model. With no name: the only one there is, or else the one named `model`."""
+    """A stored model. With no name: the only one there is, or else the one named `model`.
+
+    NAME@VERSION gives that version of the model, which can be read but not changed.
+    """
     with engine_for(connection) as engine:
         store = Store(engine, schema)
-        return Model(connection, store.path, store.open(name)[0].name)
+        stored, version = store.open(name)[0], store.split(name)[1]
+    return Model(connection, store.path, f"{stored.name}@{version}" if version else stored.name)
 
 
 def models(connection: Any, *, schema: str = DEFAULT_SCHEMA) -> Records:
@@ -207,9 +216,9 @@ def models(connection: Any, *, schema: str = DEFAULT_SCHEMA) -> Records:
 
 
 def drop(connection: Any, name: str | None = None, *, schema: str = DEFAULT_SCHEMA) -> None:
-    """Remove a model and its tables."""
+    """Remove a model, with its tables and its earlier versions."""
     with engine_for(connection) as engine:
-        log.notes.info("Dropped the model %s.", quoted(Store(engine, schema).drop(name)))
+        Store(engine, schema).drop(name)
 
 
 def load(
@@ -263,10 +272,12 @@ def copy(
 ) -> Model | None:
     """Copy a model, with its counts, history and version, and return the copy.
 
-    `model` is a Model, or a DuckDB file that holds one. `to` is a connection, or a DuckDB file
-    (and then nothing is returned); without it, the copy goes beside the model. `name` and `schema`
-    are the copy's: by default the model's own name, and `nb` in another database.
+    `model` is a Model, or a DuckDB or .json file that holds one. `to` is a connection, or such a
+    file (and then nothing is returned); without it, the copy goes beside the model. `name` and
+    `schema` are the copy's: by default the model's own name, and `nb` in another database.
     """
+    from sqlnb.store import copying, model_file
+
     if isinstance(model, str | os.PathLike):
         if to is None:
             raise UsageError("To copy a model from a file, give `to`: a connection or a file.")
@@ -274,16 +285,17 @@ def copy(
             return copy(open_model(connection), to, name=name, schema=schema, replace=replace)
     if not isinstance(model, Model):
         raise UsageError(f"`copy` takes a Model or a file's path, not a {type(model).__name__}.")
-    if isinstance(to, str | os.PathLike):
+    if isinstance(to, str | os.PathLike) and not model_file.is_model_file(os.fspath(to)):
         with _file(to, "create") as connection:
             copy(model, connection, name=name, schema=schema, replace=replace)
         return None
-
-    from sqlnb.store import copying
-
-    name = model.name if name is None else name
     with model._opened() as original, contextlib.ExitStack() as stack:
         engine = original.engine
+        if name is None:
+            name = original.store.split(model._name)[0] or original.stored.name
+        if isinstance(to, str | os.PathLike):
+            model_file.write(original, Path(to), name, overwrite=replace)
+            return None
         if to is not None and to is not engine.connection:
             engine = stack.enter_context(engine_for(to))
         usual = original.store.path if engine is original.engine else DEFAULT_SCHEMA
@@ -294,7 +306,9 @@ def copy(
 
 @contextlib.contextmanager
 def _file(path: File, access: Access) -> Iterator[Any]:
+    from sqlnb.store import model_file
+
     if server_at(os.fspath(path)):
         raise UsageError("In Python, `copy` takes a server's connection, and not its address.")
-    with open_file(os.fspath(path), access, Resources()) as connection:
+    with model_file.connected(os.fspath(path), access, Resources(), DEFAULT_SCHEMA) as connection:
         yield connection

@@ -27,7 +27,7 @@ from sqlnb.options import (
     whole,
 )
 from sqlnb.results import Description, Drift, Evaluation, Records
-from sqlnb.store import Store, Stored
+from sqlnb.store import Store, Stored, outcome
 from sqlnb.store.delivery import Delivery
 from sqlnb.store.opened import Opened
 
@@ -93,7 +93,10 @@ class Model:
         path = None if output is None else Path(output)
         delivery = Delivery(into, replace, append, path, escape_formulas)
         with self._opened() as model:
-            return predict(model, source, options, delivery)
+            result = predict(model, source, options, delivery)
+        if delivery.is_stored:
+            outcome.report(model=model.stored.name, model_version=model.stored.version)
+        return result
 
     def evaluate(
         self, source: object, *, require: Names | None = None, **options: Unpack[EvaluateOptions]
@@ -222,6 +225,24 @@ class Model:
         check_keywords(options, SourceOptions)
         with self._opened() as model:
             forget(model, source, options)
+        return self
+
+    def history(self) -> Records:
+        """The current version and then those that are kept, from the last one to be replaced.
+
+        Each has its `model_version`, `status`, `trained_at`, `action`, `rows` and `source`.
+        """
+        from sqlnb.store.versions import history
+
+        with engine_for(self._connection) as engine:
+            return history(Store(engine, self._schema), self._name)
+
+    def rollback(self, version: str | None = None) -> Self:
+        """Make a kept version the current one: by default the latest that was not rolled back."""
+        from sqlnb.store.versions import rollback
+
+        with engine_for(self._connection) as engine:
+            rollback(Store(engine, self._schema), self._name, version)
         return self
 
     def predict_sql(

@@ -150,7 +150,7 @@ def _add(app: typer.Typer, command: Command) -> None:
             parameters.append(parameter)
 
     def run(verbose: bool, **values: Any) -> None:
-        with messages.on_stderr(verbose):
+        with messages.on_stderr(command.__name__, verbose):
             status = _status_of(lambda: command(**_grouped(values, groups)))
         if status:
             raise typer.Exit(status)

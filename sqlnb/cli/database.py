@@ -11,11 +11,12 @@ from typing import Annotated, Any
 import sqlnb
 from sqlnb.cli.messages import progress
 from sqlnb.cli.options import option
-from sqlnb.engines.connecting import Access, Resources, connect
+from sqlnb.engines.connecting import Access, Resources
 from sqlnb.engines.driver import MEMORY, is_file_path
 from sqlnb.engines.duckdb import DuckDBEngine, progress_of
 from sqlnb.options import DEFAULT_SCHEMA
 from sqlnb.query import nodes
+from sqlnb.store import model_file
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Database:
         resources = Resources(self.memory_limit, self.threads)
         with contextlib.ExitStack() as stack:
             with _loading_duckdb_dialect() if is_file_path(address) else contextlib.nullcontext():
-                connection = stack.enter_context(connect(address, access or "create", resources))
+                opening = model_file.connected(address, access or "create", resources, self.schema)
+                connection = stack.enter_context(opening)
             progress.percent_done = lambda: progress_of(connection)
             try:
                 with _interruptible(connection):

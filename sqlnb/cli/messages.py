@@ -8,11 +8,13 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import typer
 
 from sqlnb import log
 from sqlnb.errors import SqlnbWarning, harmless, harmless_lines
+from sqlnb.store import outcome
 
 _COLOURS = {"Error": "red", "Warning": "yellow"}
 
@@ -67,21 +69,51 @@ def say(message: str, heading: str = "") -> None:
         typer.echo(start + harmless_lines(message), err=True)
 
 
+@dataclass
+class Heard:
+    """What the running command has reported so far."""
+
+    command: str = ""
+    # Empty unless it has tried to change something.
+    facts: dict[str, object] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def summary(self) -> dict[str, object]:
+        usual = {"changed": True, "model": None, "model_version": None, "rows": None}
+        said = {"notes": self.notes, "warnings": self.warnings}
+        return {"action": self.command, **usual, **self.facts, **said}
+
+
+heard = Heard()
+
+
+def _warn(message: object, *_: object, **__: object) -> None:
+    heard.warnings.append(str(message))
+    say(str(message), "Warning")
+
+
 class _Printer(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name == log.progress.name:
+        if record.name == outcome.logger.name:
+            heard.facts |= getattr(record, "facts", {})
+        elif record.name == log.progress.name:
             progress.step = record.getMessage()
         elif record.name == log.statements.name:
             seconds = getattr(record, "seconds", None)
             timing = "runs as its rows are read" if seconds is None else f"{seconds * 1000:.1f} ms"
             say(f"{record.getMessage().strip()};\n-- {timing}\n")
         else:
+            heard.notes.append(record.getMessage())
             say(record.getMessage())
 
 
 @contextlib.contextmanager
-def on_stderr(verbose: bool) -> Iterator[None]:
+def on_stderr(command: str, verbose: bool) -> Iterator[None]:
     """Print sqlnb's log, its warnings and a progress line while the block runs."""
+    global heard
+    heard = Heard(command)
+    outcome.logger.setLevel(logging.DEBUG)
     logger, printer = logging.getLogger("sqlnb"), _Printer()
     logger.addHandler(printer)
     logger.setLevel(logging.DEBUG if verbose else logging.INFO)
@@ -89,9 +121,10 @@ def on_stderr(verbose: bool) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", SqlnbWarning)
-            warnings.showwarning = lambda message, *_, **__: say(str(message), "Warning")
+            warnings.showwarning = _warn
             yield
     finally:
         progress.stop()
         logger.removeHandler(printer)
         logger.setLevel(logging.NOTSET)
+        outcome.logger.setLevel(logging.NOTSET)

@@ -34,7 +34,12 @@ FormatOption = Annotated[
 ]
 DialectOption = Annotated[str, option("NAME", f"{', '.join(DIALECTS)}.")]
 Target = Annotated[str, option("COL", "The column of labels.")]
-ModelToRead = Annotated[str | None, option("NAME", "The model. Default: the only one, or 'model'.")]
+ModelToRead = Annotated[
+    str | None, option("NAME", "The model, or NAME@VERSION. Default: the only one, or 'model'.")
+]
+ModelToChange = Annotated[
+    str | None, option("NAME", "The model. Default: the only one, or 'model'.")
+]
 ModelToWrite = Annotated[str, option("NAME", "The name to store it under. Default: 'model'.")]
 Relabel = Annotated[list[str] | None, option("OLD=NEW", "Respell a label.")]
 Keep = Annotated[

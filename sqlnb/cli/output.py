@@ -15,7 +15,7 @@ from sqlnb.results import Result
 
 
 def print_result(
-    result: Result | Sequence[Record],
+    result: Result | Record | Sequence[Record],
     output_format: Format | None,
     as_csv: Sequence[Record],
     draw: Callable[[], None],
@@ -24,6 +24,8 @@ def print_result(
     messages.progress.stop()
     if output_format == Format.json:
         plain = result.to_dict() if isinstance(result, Result) else result
+        if messages.heard.facts and isinstance(plain, dict):
+            plain |= {k: x for k, x in messages.heard.summary().items() if k not in plain}
         print(json.dumps(plain, indent=2, default=_json_value, ensure_ascii=sys.stdout.isatty()))
     elif output_format == Format.csv:
         names = list(dict.fromkeys(name for row in as_csv for name in row))
@@ -31,6 +33,13 @@ def print_result(
         writer.writerows([names, *([row.get(name) for name in names] for row in as_csv)])
     else:
         draw()
+
+
+def print_change(output_format: Format | None) -> None:
+    """Print what the command did, for a program. People have been told on stderr."""
+    summary = messages.heard.summary()
+    flat = {key: " ".join(x) if isinstance(x, list) else x for key, x in summary.items()}
+    print_result(summary, output_format, [flat], lambda: None)
 
 
 def print_rows(reader: Reader, output_format: Format | None) -> None:

@@ -15,8 +15,10 @@ from sqlnb.engines.commits import committing
 from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.query import nodes
 from sqlnb.query.nodes import Node
+from sqlnb.query.source import Source
 from sqlnb.sources import workbook_writer
 from sqlnb.sources.paths import STDIN, matching, suffix_of
+from sqlnb.sources.spooling import spooled
 
 _TEXT_FORMATS = {
     ".csv": {"FORMAT": "csv", "HEADER": "true"},
@@ -43,7 +45,7 @@ def is_delimited(path: Path) -> bool:
     return suffix_of(path) in (".csv", ".tsv")
 
 
-def check_output(engine: DuckDBEngine, path: Path, inputs: Sequence[object] = ()) -> None:
+def check_output(engine: Engine, path: Path, inputs: Sequence[object] = ()) -> None:
     """Refuse a path that can't be written, before any time is spent on computing the rows."""
     refuse_overwrite(path, files_read(engine, inputs))
     if _format_of(path) == _WORKBOOK:
@@ -62,11 +64,14 @@ def refuse_overwrite(path: Path, protected: Sequence[Path]) -> None:
                 )
 
 
-def write_rows(engine: DuckDBEngine, query: Node, path: Path) -> int:
+def write_rows(engine: Engine, query: Node, source: Source, path: Path) -> int:
     """Write the rows in order, in the format that the suffix names. Returns their number."""
     suffix = _format_of(path)
     log.progress.info("Writing %s", path)
-    with whole_file(path) as partial:
+    with whole_file(path) as partial, contextlib.ExitStack() as stack:
+        if not isinstance(engine, DuckDBEngine):
+            rows = spooled(engine, query, source, partial.parent, is_typed=not is_delimited(path))
+            engine, query = stack.enter_context(rows)
         if suffix == _WORKBOOK:
             return workbook_writer.write(engine, query, partial)
         settings = {**_FORMATS[suffix], "USE_TMP_FILE": "false", "PRESERVE_ORDER": "true"}

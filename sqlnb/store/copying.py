@@ -43,9 +43,10 @@ def copy(original: Opened, store: Store, name: str, *, overwrite: bool) -> None:
         )
     spec, tables = original.stored.spec, original.fitted.tables
     if away is not home:
-        spec = spec_for(away.dialect, home.dialect, spec, original.fitted.classes)
-        spec, tables = _moved_model(home, original.fitted, away, spec)
-    store.save(replace(original.stored, name=name, spec=spec), tables)
+        spec, tables = moved_model(original, away)
+    # A model that is replaced goes on keeping as many versions as it did.
+    kept = None if store.row(name) else original.stored.keep_versions
+    store.save(replace(original.stored, name=name, spec=spec, keep_versions=kept), tables)
     log.notes.info(
         "Copied the model %s to %s in the schema %s.",
         *map(quoted, (original.stored.name, name, store.path[-1])),
@@ -87,10 +88,10 @@ def _refuse_other_spellings(dialect: Dialect, spec: ModelSpec) -> None:
         )
 
 
-def _moved_model(
-    home: Engine, fitted: Fitted, away: Engine, spec: ModelSpec
-) -> tuple[ModelSpec, Tables]:
-    """The model in scratch tables of `away`. The target of `spec` has a type that `away` has."""
+def moved_model(model: Opened, away: Engine) -> tuple[ModelSpec, Tables]:
+    """The model in scratch tables of `away`, with a target of a type that `away` has."""
+    home, fitted = model.engine, model.fitted
+    spec = spec_for(away.dialect, home.dialect, model.stored.spec, fitted.classes)
     if fitted.spec.target.type in _ON_EVERY_ENGINE:
         spec = replace(spec, target=fitted.spec.target)
     elif spec.target.type == "DECIMAL" and away.dialect is not home.dialect:
@@ -133,14 +134,19 @@ def _model_table(
     home: Engine, fitted: Fitted, away: Engine, spec: ModelSpec, name: str
 ) -> exp.Table:
     log.progress.info("Copying the %s", name)
+    columns, batches = table_texts(home, fitted, name)
+    texts = away.upload([column.name for column in columns], batches)
+    return away.scratch(name, typed_table(away.dialect, spec, fitted.classes, name, columns, texts))
+
+
+def table_texts(engine: Engine, fitted: Fitted, name: str) -> tuple[list[Column], Iterator[Batch]]:
+    """The columns of one of a model's tables, and its rows as `typed_table` takes them."""
     stored = fitted.tables[name]
-    source = Source(stored, home.columns(stored), f"the model's {name}")
-    cells = {column.name: ref(column.name) for column in source.columns}
-    cells["class"] = class_key(home.dialect, fitted.spec.target)
-    texts = away.upload(list(cells), _texts(home, source, cells))
-    return away.scratch(
-        name, typed_table(away.dialect, spec, fitted.classes, name, source.columns, texts)
-    )
+    columns = engine.columns(stored)
+    cells = {column.name: ref(column.name) for column in columns}
+    if "class" in cells:
+        cells["class"] = class_key(engine.dialect, fitted.spec.target)
+    return columns, _texts(engine, Source(stored, columns, f"the model's {name}"), cells)
 
 
 def typed_table(

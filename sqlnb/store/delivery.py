@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from sqlnb import log
-from sqlnb.engines import DuckDBEngine, Engine
+from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError, UsageError, plural, quoted
 from sqlnb.query.nodes import Node
 from sqlnb.query.source import Source
 from sqlnb.sources import csv_cells, outputs
 from sqlnb.sources.destinations import Destination
+from sqlnb.sources.new_rows import new_rows
+from sqlnb.store import outcome
 from sqlnb.store.registry import Store
 
 # As an output, this asks for the rows as a CSV file would hold them. The caller prints them.
@@ -25,6 +27,8 @@ class Delivery:
     append: bool = False
     output: Path | None = None
     escape_formulas: bool = False
+    # The column of ids by which the rows that are already in the table are known, and left out.
+    new_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.into is not None and self.output is not None:
@@ -42,6 +46,19 @@ class Delivery:
         output = self.output
         return output is not None and (output == PRINTED_CSV or outputs.is_delimited(output))
 
+    @property
+    def is_stored(self) -> bool:
+        return self.into is not None or self.output not in (None, PRINTED_CSV)
+
+    @property
+    def _destination(self) -> Destination:
+        return Destination(self.into or "", self.replace, self.append or self.new_by is not None)
+
+    def rows_to_score(self, engine: Engine, rows: Source) -> Source:
+        if self.new_by is None or self.into is None:
+            return rows
+        return new_rows(engine, rows, self.new_by, engine.find(self.into))
+
     def check(self, store: Store, inputs: Sequence[object] = ()) -> None:
         """Refuse a destination that can't be written, before any costly work is done."""
         if self.into is not None:
@@ -50,18 +67,19 @@ class Delivery:
                 raise SqlnbError(
                     f"{quoted(self.into)} is one of the models' tables. Choose another name."
                 )
-            Destination(self.into, self.replace, self.append).check(store.engine)
+            self._destination.check(store.engine)
         elif self.output is not None and self.output != PRINTED_CSV:
-            outputs.check_output(_for_files(store.engine), self.output, inputs)
+            outputs.check_output(store.engine, self.output, inputs)
 
     def deliver(self, engine: Engine, query: Node, source: Source) -> Any:
         """The rows as the engine's lazy result: with `into`, that is the table."""
         if self.into is not None:
-            rows = Destination(self.into, self.replace, self.append).write(engine, query)
+            rows = self._destination.write(engine, query)
             table = engine.table_source(self.into)
+            outcome.report(rows=rows)
             log.notes.info(
                 "%s %s to %s.",
-                "Added" if self.append else "Wrote",
+                "Added" if self._destination.append else "Wrote",
                 plural(rows, "row"),
                 table.title,
             )
@@ -74,17 +92,10 @@ class Delivery:
             written = self._escaped(engine, written)
         if self.output == PRINTED_CSV:
             return engine.lazy(written, written_source)
-        rows = outputs.write_rows(_for_files(engine), written, self.output)
+        rows = outputs.write_rows(engine, written, written_source, self.output)
+        outcome.report(rows=rows)
         log.notes.info("Wrote %s to %s.", plural(rows, "row"), quoted(str(self.output)))
         return engine.lazy(query, source)
 
     def _escaped(self, engine: Engine, query: Node) -> Node:
         return csv_cells.without_formulas(engine, query) if self.escape_formulas else query
-
-
-def _for_files(engine: Engine) -> DuckDBEngine:
-    if not isinstance(engine, DuckDBEngine):
-        raise SqlnbError(
-            f"On {engine.dialect.name}, rows stay in the database. Give --into TABLE for --output."
-        )
-    return engine

@@ -12,7 +12,7 @@ from sqlnb.kinds import KINDS, tables_for
 from sqlnb.kinds.fitted import Tables
 from sqlnb.options import DEFAULT_NAME
 from sqlnb.query import nodes
-from sqlnb.store import ledger, switching
+from sqlnb.store import ledger, outcome, switching
 from sqlnb.store.record import Stored, damaged, refuse_newer
 from sqlnb.store.schema import OLD_VERSIONS, REPLACED, Schema, longest_table, prefix_of, tables_of
 
@@ -144,6 +144,7 @@ class Store:
         stored = replace(stored, table_rows=self._sizes(built))
         proposal = switching.Proposal(stored, built, follows, status)
         stored, removed = switching.save(self._schema, proposal)
+        outcome.report(model=stored.name, model_version=stored.version, rows=stored.rows)
         if removed and status is None:
             log.notes.info(
                 "Removed %s of the model too, where the rows were still counted.",
@@ -151,14 +152,20 @@ class Store:
             )
         return stored
 
-    def drop(self, name: str | None) -> str:
+    def fill(self, stored: Stored, built: Tables) -> None:
+        """Put a model in a private database, which is no change to report."""
+        switching.save(self._schema, switching.Proposal(stored, built, None, None))
+
+    def drop(self, name: str | None) -> None:
         if self.split(name)[1] is not None:
             raise _unchangeable(str(name))
         row = self.choose(name)
         refuse_newer(row)
-        if removed := switching.drop(self._schema, row["name"]):
-            log.notes.info("Removed %s of the model.", plural(removed, "earlier version"))
-        return str(row["name"])
+        removed = switching.drop(self._schema, row["name"])
+        outcome.report(model=row["name"], model_version=row["model_version"])
+        log.notes.info("Dropped the model %s.", quoted(row["name"]))
+        if removed:
+            log.notes.info("Removed its %s too.", plural(removed, "earlier version"))
 
     def _sizes(self, tables: Tables) -> dict[str, int]:
         counts = [

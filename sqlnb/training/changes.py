@@ -22,7 +22,7 @@ from sqlnb.query.source import Source
 from sqlnb.scoring.mismatches import warn_of_mismatches
 from sqlnb.sources.relabel import label_counts
 from sqlnb.spec import NUMERIC, Feature, ModelSpec
-from sqlnb.store import Change, Store, Stored
+from sqlnb.store import Change, Store, Stored, outcome
 from sqlnb.store.opened import Opened
 from sqlnb.store.record import Traces
 from sqlnb.store.schema import REPLACED
@@ -160,6 +160,7 @@ def _without_forgotten_values(
 
 
 def _say_already_applied(stored: Stored, earlier: Change) -> None:
+    outcome.report(changed=False, model=stored.name, model_version=stored.version, rows=stored.rows)
     message = (
         f"Batch {quoted(earlier.batch or '')} was already applied, at {earlier.at} UTC. "
         "Nothing was changed."

@@ -22,7 +22,13 @@ Tuning = Callable[[Engine, Design, Roles, ModelOptions], pipeline.Tuner | None]
 
 
 def train(
-    store: Store, source: object, target: str, name: str, options: ModelOptions, tuning: Tuning
+    store: Store,
+    source: object,
+    target: str,
+    name: str,
+    options: ModelOptions,
+    tuning: Tuning,
+    keep_versions: int | None = None,
 ) -> None:
     engine = store.engine
     store.check_name(name)
@@ -32,7 +38,7 @@ def train(
     warn_of_classes(engine, built.spec, built.counted)
     warn_of_columns(engine, built, design.source)
     change = Change("train", built.counted.rows, design.source.title)
-    save(store, name, built.spec, built.tables, change)
+    save(store, name, built.spec, built.tables, change, keep_versions)
 
 
 def designed(
@@ -44,10 +50,17 @@ def designed(
     return plain_design(engine, engine.repeatable(rows, roles.needed), roles, options), roles
 
 
-def save(store: Store, name: str, spec: ModelSpec, tables: Tables, change: Change) -> None:
+def save(
+    store: Store,
+    name: str,
+    spec: ModelSpec,
+    tables: Tables,
+    change: Change,
+    keep_versions: int | None = None,
+) -> None:
     """Store a new model, and say how it differs from the one that it replaces."""
     earlier = store.row(name)
-    store.save(Stored(name, spec, (change,)), tables)
+    store.save(Stored(name, spec, (change,), keep_versions=keep_versions), tables)
     if earlier is None:
         return
     log.notes.info("Replaced the earlier model %s.", quoted(earlier["name"]))

@@ -30,5 +30,19 @@ def test_the_previous_version_is_kept_until_the_model_is_dropped(server, local):
         sqlnb.open_model(server, f"model@{versions[0]}", schema="kept")
     assert len(tables_in(server, "kept")) == 6
 
+    model = sqlnb.open_model(server, schema="kept").rollback()
+    assert [(row["model_version"], row["rows"]) for row in model.history()] == [
+        (versions[1], 36),
+        (versions[2], 48),
+    ]
+    assert [row["n"] for row in model.show(top=0).classes] == [18, 18]
+
     sqlnb.drop(server, schema="kept")
     assert (sqlnb.models(server, schema="kept"), tables_in(server, "kept")) == ([], {"models"})
+
+
+def test_a_models_file_has_the_same_bytes_from_any_engine(server, local, tmp_path):
+    sqlnb.copy(local, tmp_path / "here.json")
+    there = sqlnb.copy(tmp_path / "here.json", server, schema="filed")
+    sqlnb.copy(there, tmp_path / "there.json")
+    assert (tmp_path / "there.json").read_text() == (tmp_path / "here.json").read_text()

@@ -103,6 +103,7 @@ def _results(con):
         "drift": model.drift("labelled").to_dict(),
         "show": [model.show().to_dict(), tuned],
         "models": sqlnb.models(con),
+        "history": model.history(),
     }
     for name, result in results.items():
         yield from (f"key of {name}: {key}" for key in _keys(json.loads(json.dumps(result))))

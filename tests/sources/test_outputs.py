@@ -12,7 +12,6 @@ import pytest
 
 from sqlnb.engines import engine_for
 from sqlnb.errors import SqlnbError, UsageError
-from sqlnb.query import nodes
 from sqlnb.sources import workbook_writer
 from sqlnb.sources.outputs import check_output, whole_file, write_rows
 from tests.sources.helpers import read, table, written
@@ -22,7 +21,8 @@ def write(query: str, path: Path, connection=None) -> int:
     connection = connection or duckdb.connect()
     connection.execute(f"CREATE TEMP VIEW result AS {query}")
     with engine_for(connection) as engine:
-        return write_rows(engine, nodes.select([nodes.STAR], nodes.table("result")), path)
+        rows = engine.table_source("result")
+        return write_rows(engine, rows.everything, rows, path)
 
 
 @pytest.mark.parametrize(

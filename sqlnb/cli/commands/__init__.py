@@ -26,7 +26,13 @@ JOBS = {
     },
     "Understand a model": {"show": "show", "explain": "explain", "scorecard": "scorecard"},
     "Change what a model has learned": {"update": "train", "forget": "train", "merge": "train"},
-    "Keep models": {"models": "catalog", "copy": "catalog", "drop": "catalog"},
+    "Keep models": {
+        "models": "catalog",
+        "history": "catalog",
+        "rollback": "catalog",
+        "copy": "catalog",
+        "drop": "catalog",
+    },
     "Bring rows in, and take SQL out": {"load": "catalog", "export": "export"},
 }
 MODULES = {name: module for job in JOBS.values() for name, module in job.items()}

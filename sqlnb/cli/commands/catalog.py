@@ -1,4 +1,4 @@
-"""`load`, `models`, `copy` and `drop`, which manage the tables and models in a database."""
+"""The commands that manage the tables, the models and their versions in a database."""
 
 import contextlib
 import os
@@ -10,11 +10,20 @@ import typer
 import sqlnb
 from sqlnb.cli import drawing, messages
 from sqlnb.cli.database import Database
-from sqlnb.cli.options import FileFlags, FormatOption, ModelToRead, Replace, option, switch
-from sqlnb.cli.output import print_result
+from sqlnb.cli.options import (
+    FileFlags,
+    FormatOption,
+    ModelToChange,
+    ModelToRead,
+    Replace,
+    option,
+    switch,
+)
+from sqlnb.cli.output import print_change, print_result
 from sqlnb.engines import reader_for
 from sqlnb.engines.connecting import Resources, connect
 from sqlnb.errors import UsageError
+from sqlnb.store.model_file import is_model_file
 
 
 def load(
@@ -23,6 +32,7 @@ def load(
     files: FileFlags,
     database: Database,
     replace: Replace = False,
+    output_format: FormatOption = None,
 ) -> None:
     """Read a file into a table.
 
@@ -35,10 +45,13 @@ def load(
         loaded = sqlnb.load(connection, file, table=table, replace=replace, **files.keywords())
         columns = reader_for(loaded, connection).columns
     rows = [{"column": each.name, "type": each.type} for each in columns]
-    messages.progress.stop()
-    drawing.records(rows[:60])
-    if rows[60:]:
-        drawing.line(f"... and {len(rows) - 60:,} more columns.")
+
+    def draw() -> None:
+        drawing.records(rows[:60])
+        if rows[60:]:
+            drawing.line(f"... and {len(rows) - 60:,} more columns.")
+
+    print_result({"columns": rows}, output_format, rows, draw)
 
 
 def models(database: Database, output_format: FormatOption = None) -> None:
@@ -59,23 +72,61 @@ def models(database: Database, output_format: FormatOption = None) -> None:
     print_result(found, output_format, found, draw)
 
 
+def history(
+    database: Database, model: ModelToChange = None, output_format: FormatOption = None
+) -> None:
+    """List a model's current version, and the earlier ones that it keeps.
+
+    Example:
+      sqlnb history --model cars
+    """
+    with database.model(model) as opened:
+        found = opened.history()
+    print_result(found, output_format, found, lambda: drawing.records(found))
+
+
+def rollback(
+    database: Database,
+    version: Annotated[
+        str | None,
+        typer.Argument(metavar="[VERSION]", help="Default: the latest that was not rolled back."),
+    ] = None,
+    model: ModelToChange = None,
+    output_format: FormatOption = None,
+) -> None:
+    """Go back to an earlier version of a model.
+
+    The version that it replaces is kept, so that you can go forward again by naming it.
+
+    Example:
+      sqlnb rollback --model cars
+    """
+    with database.model(model, "write") as opened:
+        opened.rollback(version)
+    print_change(output_format)
+
+
 def copy(
     database: Database,
     model: ModelToRead = None,
     name: Annotated[
         str | None, option("NAME", "The copy's name. Default: the same.", "--as")
     ] = None,
-    to: Annotated[str | None, option("DB", "A DuckDB file, or a server as for --db.")] = None,
+    to: Annotated[
+        str | None, option("DB", "A DuckDB or .json file, or a server as for --db.")
+    ] = None,
     to_schema: Annotated[str | None, option("NAME", "The copy's schema.")] = None,
     replace: Annotated[bool, switch("--replace", "Overwrite a model of that name.")] = False,
+    output_format: FormatOption = None,
 ) -> None:
     """Copy a model to a new name, a file or another engine.
 
-    A model's file is a DuckDB database, which every command reads with --db.
+    A model's file is a DuckDB database or, to keep in git, JSON. Commands read both with --db.
 
     Examples:
       sqlnb copy --as cars_before
       sqlnb copy --to cars.duckdb
+      sqlnb copy --to cars.json
       sqlnb copy --db cars.duckdb --to postgresql://me@warehouse/shop
     """
     if to is not None and Path(to).resolve() == Path(database.db).resolve():
@@ -83,11 +134,15 @@ def copy(
     if to is not None and to_schema is None:
         # Later commands on that database will look for the copy in this schema.
         to_schema = os.environ.get("SQLNB_SCHEMA") or None
+    is_database = to is not None and not is_model_file(to)
     with (
         database.model(model, "write" if to is None else "read") as opened,
-        contextlib.nullcontext() if to is None else connect(to, "create", Resources()) as other,
+        connect(str(to), "create", Resources())
+        if is_database
+        else contextlib.nullcontext(to) as other,
     ):
         sqlnb.copy(opened, other, name=name, schema=to_schema, replace=replace)
+    print_change(output_format)
 
 
 def drop(
@@ -95,11 +150,10 @@ def drop(
     name: Annotated[
         str | None, typer.Argument(metavar="[MODEL]", help="The same as --model.")
     ] = None,
-    model: Annotated[
-        str | None, option("NAME", "The model. Default: the only one, or 'model'.")
-    ] = None,
+    model: ModelToChange = None,
+    output_format: FormatOption = None,
 ) -> None:
-    """Remove a model and its tables.
+    """Remove a model, with its tables and its earlier versions.
 
     Example:
       sqlnb drop --model cars
@@ -108,3 +162,4 @@ def drop(
         raise UsageError("Name one model to drop.")
     with database.connected("write") as connection:
         sqlnb.drop(connection, model if name is None else name, schema=database.schema)
+    print_change(output_format)

@@ -16,7 +16,7 @@ from sqlnb.cli.options import (
     option,
     switch,
 )
-from sqlnb.cli.output import is_for_people, print_rows
+from sqlnb.cli.output import is_for_people, print_change, print_rows
 from sqlnb.engines import reader_for
 from sqlnb.engines.base import Reader
 from sqlnb.errors import UsageError
@@ -55,13 +55,12 @@ def predict(
     with database.connected("read" if destination.into is None else "write") as connection:
         opened = database.open_model(connection, model)
         result = opened.predict(source, output=output, escape_formulas=escape_formulas, **keywords)
-        if not is_printed:
-            return
-        reader = reader_for(result, connection)
-        if is_for_people(output_format):
-            _draw(reader, first_added=(columns.prefix or "") + "prediction")
-        else:
-            print_rows(reader, output_format)
+        if is_printed and is_for_people(output_format):
+            _draw(reader_for(result, connection), (columns.prefix or "") + "prediction")
+        elif is_printed:
+            print_rows(reader_for(result, connection), output_format)
+    if not is_printed and output_format == Format.json:
+        print_change(output_format)
 
 
 def _draw(reader: Reader, first_added: str) -> None:

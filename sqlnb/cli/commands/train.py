@@ -10,13 +10,13 @@ from sqlnb.cli.database import Database
 from sqlnb.cli.options import (
     FormatOption,
     LabelledSourceFlags,
-    ModelToRead,
+    ModelToChange,
     ModelToWrite,
     Target,
     TrainFlags,
     option,
 )
-from sqlnb.cli.output import print_result
+from sqlnb.cli.output import print_change, print_result
 from sqlnb.errors import plural
 from sqlnb.options import DEFAULT_NAME
 from sqlnb.results import Description
@@ -28,6 +28,9 @@ def train(
     modelling: TrainFlags,
     database: Database,
     model: ModelToWrite = DEFAULT_NAME,
+    keep_versions: Annotated[
+        int | None, option("N", "Earlier versions to keep, from now on. At first: 1.")
+    ] = None,
     output_format: FormatOption = None,
 ) -> None:
     """Count the rows, and store the model.
@@ -36,6 +39,7 @@ def train(
       sqlnb train --table cars_train --target class
     """
     source, keywords = rows.source(), rows.keywords() | modelling.keywords()
+    keywords["keep_versions"] = keep_versions
     with database.connected("write" if rows.table else "create") as connection:
         trained = sqlnb.train(
             connection, source, target=target, name=model, schema=database.schema, **keywords
@@ -80,7 +84,8 @@ def update(
     batch: Annotated[
         str | None, option("ID", "Apply these rows once, even if the job is retried.")
     ] = None,
-    model: ModelToRead = None,
+    model: ModelToChange = None,
+    output_format: FormatOption = None,
 ) -> None:
     """Teach a model more rows, without reading the earlier ones.
 
@@ -90,13 +95,19 @@ def update(
     source = rows.source()
     with database.model(model, "write") as opened:
         opened.update(source, batch=batch, **rows.keywords())
+    print_change(output_format)
 
 
-def forget(rows: LabelledSourceFlags, database: Database, model: ModelToRead = None) -> None:
+def forget(
+    rows: LabelledSourceFlags,
+    database: Database,
+    model: ModelToChange = None,
+    output_format: FormatOption = None,
+) -> None:
     """Take rows out of a model.
 
     Give them as they were when it learned them: a model keeps only counts, so sqlnb can't verify
-    that it was trained on them.
+    that it was trained on them. The model's earlier versions are removed, as they still count them.
 
     Example:
       sqlnb forget --query "SELECT * FROM cars_train WHERE doors = '2'"
@@ -104,6 +115,7 @@ def forget(rows: LabelledSourceFlags, database: Database, model: ModelToRead = N
     source = rows.source()
     with database.model(model, "write") as opened:
         opened.forget(source, **rows.keywords())
+    print_change(output_format)
 
 
 def merge(
@@ -112,6 +124,7 @@ def merge(
     ],
     database: Database,
     model: ModelToWrite = DEFAULT_NAME,
+    output_format: FormatOption = None,
 ) -> None:
     """Add up models that have the same columns and settings.
 
@@ -120,3 +133,4 @@ def merge(
     """
     with database.connected("write") as connection:
         sqlnb.merge(connection, models, name=model, schema=database.schema)
+    print_change(output_format)

@@ -1,0 +1,70 @@
+"""`--new-only`: the rows whose id is not yet in the table that they are to be added to."""
+
+from dataclasses import replace
+
+from sqlnb.engines import Engine
+from sqlnb.engines.base import Listed
+from sqlnb.errors import SqlnbError, quoted
+from sqlnb.query import nodes
+from sqlnb.query.dialects.keys import Cell
+from sqlnb.query.nodes import Node, ref, sql
+from sqlnb.query.source import SOURCE, Source
+
+
+def new_rows(engine: Engine, rows: Source, id_column: str, scored: Listed | None) -> Source:
+    """Other writers are kept out of the table from here on, if the engine can lock it."""
+    rows.column(id_column, "--id:")
+    if scored:
+        engine.lock(scored.table)
+        engine.refresh(scored.table)
+        rows = _not_in(engine, rows, id_column, scored)
+    # The rows that are checked must be those that are scored.
+    rows = engine.repeatable(rows)
+    _refuse_faulty_ids(engine, rows, id_column)
+    return rows
+
+
+def _not_in(engine: Engine, rows: Source, id_column: str, scored: Listed) -> Source:
+    earlier = Source(scored.table, engine.columns(scored.table), f"table {quoted(scored.path[-1])}")
+    new, old = rows.cell(id_column), earlier.cell(id_column, "--id:")
+    if not old.column.holds(new.column):
+        raise SqlnbError(
+            f"The --id {quoted(old.column.name)} is {old.column.type} in {earlier.title}, and "
+            f"{new.column.type} in {rows.title}, so the two can't be compared. Give them one type."
+        )
+    is_text = old.column.family == "text"
+    ids = nodes.select([nodes.alias(_key(engine, old, is_text), "sqlnb_id")], earlier.aliased)
+    known = ref("sqlnb_id", "scored")
+    # NOT IN can be very slow on PostgreSQL, and ClickHouse has no NOT EXISTS.
+    same = sql(":known = :new", known=known, new=_key(engine, new, is_text))
+    query = nodes.select(
+        [nodes.star(SOURCE)],
+        rows.aliased,
+        joins=[nodes.join(nodes.subquery(ids, "scored"), [same], left=True)],
+        where=[sql(":known IS NULL", known=known)],
+    )
+    return replace(rows.through(query, "new_rows"), repeatable=False)
+
+
+def _key(engine: Engine, cell: Cell, is_text: bool) -> Node:
+    """Ids that differ only in case are different, whatever the column's collation."""
+    return engine.dialect.exact(engine.dialect.as_text(cell.node)) if is_text else cell.node
+
+
+def _refuse_faulty_ids(engine: Engine, rows: Source, id_column: str) -> None:
+    cell = rows.cell(id_column)
+    key = _key(engine, cell, cell.column.family == "text")
+    query = sql(
+        """SELECT faulty_id FROM (SELECT :key AS faulty_id FROM :rows) AS ids
+           GROUP BY faulty_id HAVING COUNT(*) > 1 OR COUNT(faulty_id) = 0 LIMIT 1""",
+        key=key,
+        rows=rows.aliased,
+    )
+    for row in engine.run(query):
+        found = row["faulty_id"]
+        fault = "is NULL in a row" if found is None else f"is {quoted(str(found))} in several rows"
+        raise SqlnbError(
+            f"The --id {quoted(cell.column.name)} {fault} of {rows.title}, so a later run could "
+            "not tell which rows are scored. Nothing was written. Give a column that is unique "
+            "and never NULL, or leave such rows out with --query."
+        )

@@ -1,0 +1,69 @@
+"""`history` and `rollback`."""
+
+import contextlib
+from dataclasses import replace
+
+from sqlnb import log
+from sqlnb.engines.base import Record
+from sqlnb.errors import SqlnbError, UsageError, listing, quoted
+from sqlnb.results import Records
+from sqlnb.store import outcome
+from sqlnb.store.opened import Opened
+from sqlnb.store.record import Stored
+from sqlnb.store.registry import Store
+from sqlnb.store.schema import REPLACED, ROLLED_BACK
+
+
+def history(store: Store, name: str | None) -> Records:
+    current = store.choose(store.split(name)[0])
+    return Records(map(_line, [current | {"status": "current"}, *store.old_versions(current)]))
+
+
+def _line(row: Record) -> Record:
+    line = {key: row[key] for key in ("model_version", "status")}
+    line |= {"trained_at": str(row["trained_at"]), "action": None, "rows": None, "source": None}
+    # A damaged version is listed too, since that is when a user looks for another.
+    with contextlib.suppress(SqlnbError):
+        stored = Stored.from_row(row)
+        last = stored.changes[-1]
+        line |= {"action": last.action, "rows": stored.rows, "source": last.source}
+    return line
+
+
+def rollback(store: Store, name: str | None, version: str | None) -> None:
+    name, named = store.split(name)
+    if None not in (named, version) and named != version:
+        raise UsageError("Name one version to roll back to.")
+    current, version = store.choose(name), named if version is None else version
+    wanted = _previous(store, current) if version is None else store.version_of(current, version)
+    name, before, after = current["name"], current["model_version"], wanted["model_version"]
+    if before == after:
+        outcome.report(changed=False, model=name, model_version=after)
+        log.notes.info("The model %s is already at version %s.", quoted(name), quoted(after))
+        return
+    restored = Opened.of(store, f"{name}@{after}")
+    # Going forward again undoes a rollback, and finds no fault with the version that it replaces.
+    status = REPLACED if wanted["status"] == ROLLED_BACK else ROLLED_BACK
+    stored = replace(restored.stored, name=name, keep_versions=None)
+    store.save(stored, restored.fitted.tables, follows=before, status=status)
+    log.notes.info(
+        "The model %s is now at version %s, in place of %s.",
+        *map(quoted, (name, after, str(before))),
+    )
+
+
+def _previous(store: Store, current: Record) -> Record:
+    """It is never one that was rolled back, so that a job which is retried can't restore that."""
+    old = store.old_versions(current)
+    for row in old:
+        if row["status"] != ROLLED_BACK:
+            return row
+    undone = listing(row["model_version"] for row in old)
+    raise SqlnbError(
+        f"The model {quoted(current['name'])} has no earlier version to go back to. "
+        + (
+            f"To restore one that was rolled back, name it: {undone}."
+            if old
+            else "One is kept when a change replaces it, and `forget` removes them all."
+        )
+    )
