@@ -5,6 +5,7 @@ from sklearn.metrics import average_precision_score
 
 import sqlnb
 from sqlnb.evaluation import batches
+from sqlnb.scoring import choice
 from tests.evaluation.judged import area, customers, expanded
 from tests.report.test_page import sections
 from tests.support import PLANS
@@ -58,3 +59,18 @@ def test_with_no_curve_to_trace(con):
     model, rows = sqlnb.train(con, drawn(300, 1), **MODEL), drawn(60, 2)
     scored = model.predict(rows, probabilities=True).df()
     assert model.evaluate(rows).roc_auc == pytest.approx(area(scored, CLASSES))
+
+
+def test_groups_and_comparisons_where_scoring_is_in_batches_too(con, monkeypatch):
+    rows, options = drawn(60, 2), {"plan": "long", "positive": "b"}
+    model = sqlnb.train(con, drawn(300, 1), **MODEL)
+    rival = sqlnb.train(con, drawn(300, 1), target="y", features="x", name="rival")
+
+    def judged():
+        compared = sqlnb.compare(con, [model, rival], rows, **options)
+        return [*compared.models, *model.evaluate(rows, by="region", **options).groups]
+
+    expected = judged()
+    monkeypatch.setattr(choice, "_CLASSES_FOR_BATCHES", 3)
+    monkeypatch.setattr(choice, "_LONG_SCORES", 100)
+    assert judged() == list(map(pytest.approx, expected))
