@@ -90,6 +90,9 @@ class Engine(ABC):
         self.workplace: tuple[str, ...] | None = None
         # What the database calls the latest statement, for `--verbose`.
         self.query_id: str | None = None
+        # A table to `lock` before the work reads anything, where the first read fixes what all the
+        # others see. Set it before the work begins.
+        self.locks_first: exp.Table | None = None
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:

@@ -8,7 +8,7 @@ import functools
 import os
 import re
 import secrets
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlglot import exp
@@ -110,7 +110,8 @@ class PostgresEngine(DbApiEngine):
         self._types: dict[int, tuple[Family, str]] = {}
 
     def _unit_of_work(self) -> contextlib.AbstractContextManager[None]:
-        return _unit_of_work(self.connection)
+        table = self.locks_first
+        return _unit_of_work(self.connection, lambda: self.lock(table) if table else None)
 
     def _execute(self, text: str) -> list[Record]:
         description, rows = _fetch(self.connection, text)
@@ -297,7 +298,9 @@ def _fetch(connection: Connection, text: str, *values: object) -> tuple[list[Any
 
 
 @contextlib.contextmanager
-def _unit_of_work(connection: Connection) -> Iterator[None]:
+def _unit_of_work(
+    connection: Connection, first: Callable[[], object] = lambda: None
+) -> Iterator[None]:
     """A transaction of our own or, inside the user's, a savepoint that a failure goes back to."""
     from psycopg.pq import TransactionStatus
 
@@ -311,6 +314,7 @@ def _unit_of_work(connection: Connection) -> Iterator[None]:
             if status == TransactionStatus.IDLE:
                 # Every scan then sees the same rows, and the same version of a model.
                 _fetch(connection, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                first()
             earlier = _swap_settings(connection, _SETTINGS)
             yield
             if status != TransactionStatus.IDLE:

@@ -28,7 +28,7 @@ from sqlnb.store.opened import Opened
 def predict(model: Opened, source: object, options: PredictOptions, delivery: Delivery) -> Any:
     engine, fitted, asked = model.engine, model.fitted, requests.plan_from(options)
     delivery.check(model.store, [source, options.get("costs")])
-    rows = model.source(source, cast(SourceOptions, options))
+    rows = delivery.rows_to_score(engine, model.source(source, cast(SourceOptions, options)))
     wanted, output = requests.columns_from(engine, fitted, options, rows, model.stored.version)
     plan = choose_plan(engine, fitted, asked, wanted, rows=rows.rows)
     query = predict_query(engine.dialect, plan, rows, wanted, output, ordered=engine.keeps_order)
