@@ -142,12 +142,12 @@ class DuckDB(Dialect):
         self, place: Node, numbers: Sequence[float], *, by_dictionary: bool = False
     ) -> Node:
         # One string is far quicker to write and to parse than a node for each number.
-        constants = nodes.cast(nodes.text(repr([float(each) for each in numbers])), "DOUBLE[]")
+        constants = nodes.number(f"CAST('{list(map(float, numbers))}' AS DOUBLE[])")
         if not by_dictionary or len(numbers) > _SHORT_LIST + 1:
             return call("LIST_EXTRACT", constants, place)
         # A map is read once for each entry of a dictionary, and a list once for each row. Without
         # a dictionary, the map would be five times the slower.
-        places = nodes.cast(nodes.text(repr(list(range(1, len(numbers) + 1)))), "INTEGER[]")
+        places = nodes.number(f"CAST('{list(range(1, len(numbers) + 1))}' AS INTEGER[])")
         return call("MAP_EXTRACT_VALUE", call("MAP", places, constants), place)
 
     def range_place(self, value: Node, table: Node) -> Node:
