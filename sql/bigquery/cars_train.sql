@@ -55,8 +55,8 @@ WITH seen AS (  -- Every value that was seen.
 SELECT
   feature, value, class, n,
   (CAST(n AS FLOAT64) + 1.0e0)
-    / (CAST(SUM(n) OVER (PARTITION BY feature, class) AS FLOAT64)
-      + 1.0e0 * COUNT(*) OVER (PARTITION BY feature, class)) AS p
+    / (CAST(SUM(n) OVER (PARTITION BY feature, TO_JSON_STRING(class)) AS FLOAT64)
+      + 1.0e0 * COUNT(*) OVER (PARTITION BY feature, TO_JSON_STRING(class))) AS p
 FROM grid;
 
 -- Stop here, and keep the earlier model, if any of these faults is found.

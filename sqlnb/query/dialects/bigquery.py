@@ -14,6 +14,14 @@ from sqlnb.spec import Tokens
 
 _NOT_IN_A_NAME = '!"$()*,./;?@[\\]^`{}~'
 
+# BigQuery refuses to partition a window by a double. These columns of ours never hold one.
+_NEVER_DOUBLE = re.compile(r"feature|row_id|class_index|part|line|(\w+_)?(place|value)")
+
+
+def _partition_key(key: Node) -> Node:
+    is_safe = isinstance(key, exp.Column) and not key.this.quoted
+    return key if is_safe and _NEVER_DOUBLE.fullmatch(key.name) else call("TO_JSON_STRING", key)
+
 
 def _unnested(items: Node, name: str) -> Node:
     return nodes.alias(call("UNNEST", items), name)
@@ -70,6 +78,8 @@ class BigQuery(Dialect):
             # Row weights need 12 decimal places. NUMERIC has only nine and a cast can't ask for
             # more, so BIGNUMERIC is used.
             node.set("to", exp.DataType(this=exp.DType.BIGDECIMAL))
+        elif isinstance(node, exp.Window):
+            node.set("partition_by", list(map(_partition_key, node.args.get("partition_by") or ())))
         elif isinstance(node, exp.Identifier) and node.quoted:
             # BigQuery reads backslash escapes in a quoted name as it does in a string, so these
             # characters have to be written as escapes.
