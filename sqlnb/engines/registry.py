@@ -18,6 +18,9 @@ _MODULES = (
     "clickhouse",
     "mysql",
     "trino",
+    "snowflake",
+    "bigquery",
+    "databricks",
 )
 
 

@@ -8,14 +8,18 @@ from tests.engines import places, servers, warehouses
 
 ENGINES = (
     "postgres", "clickhouse", "mysql", "mariadb", "spark", "trino", "bigquery", "snowflake",
-    "redshift", "dbt",
+    "redshift", "dbt", "databricks",
 )  # fmt: skip
 
 # A new engine needs a line here and in `warehouses.opened`, and then inherits every test.
 WAREHOUSES = [
     "duckdb",
     "sqlite",
-    *(pytest.param(name, marks=pytest.mark.engines(name)) for name in ENGINES if name != "dbt"),
+    *(
+        pytest.param(name, marks=pytest.mark.engines(name))
+        for name in ENGINES
+        if name not in ("dbt", "databricks")
+    ),
 ]
 # A new engine needs a line here and in `places.opened`, and then inherits every live test.
 LIVE = [
@@ -24,6 +28,9 @@ LIVE = [
         pytest.param(name, marks=pytest.mark.engines(name))
         for name in ("postgres", "clickhouse", "mysql", "mariadb", "spark", "trino")
     ),
+    *(pytest.param(name, marks=pytest.mark.engines(name)) for name in ("snowflake", "bigquery")),
+    pytest.param("zetasql", marks=pytest.mark.engines("bigquery")),
+    pytest.param("databricks", marks=pytest.mark.engines("databricks")),
 ]
 
 

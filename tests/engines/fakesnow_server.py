@@ -1,17 +1,25 @@
-"""One session of fakesnow, on the unix socket that the argument names.
+"""fakesnow's server for Snowflake's connector, on the loopback port that the argument names.
 
-fakesnow pins another version of sqlglot, so this program runs in a venv of its own. It receives a
-statement, and sends back either an error's text or the column names and rows.
+fakesnow pins another version of sqlglot, so this program runs in a venv of its own. It is DuckDB
+underneath. What is added here is what Snowflake has and fakesnow lacks.
 """
 
-import contextlib
+import importlib
+import json
 import sys
-from multiprocessing.connection import Listener
 
+import duckdb
+import pyarrow
 import sqlglot
+import uvicorn
+from fakesnow import rowtype
 from fakesnow.cursor import FakeSnowflakeCursor
-from fakesnow.instance import FakeSnow
+from fakesnow.variables import Variables
+from snowflake.connector.errors import ProgrammingError
 from sqlglot import exp
+
+# The package has a function of the same name, which hides this module.
+server = importlib.import_module("fakesnow.server")
 
 
 def translated(cursor, tree, parameters=None, translate=FakeSnowflakeCursor._transform):
@@ -29,50 +37,49 @@ def translated(cursor, tree, parameters=None, translate=FakeSnowflakeCursor._tra
     return translate(cursor, tree, parameters)
 
 
-class Session:
-    """Adds SQL functions, which Snowflake has and fakesnow lacks, as macros of DuckDB."""
-
-    def __init__(self):
-        self.connection = FakeSnow().connect(database="tests", schema="public")
-        # fakesnow's own variables are replaced as text, even inside a string.
-        self.connection.variables.inline_variables = lambda statement: statement
-
-    def run(self, statement):
-        tree = sqlglot.parse_one(statement, "snowflake")
-        if isinstance(tree, exp.Create) and tree.kind == "FUNCTION":
-            self.create_macro(tree.this, tree.expression.name)
-        elif isinstance(tree, exp.Drop) and tree.kind == "FUNCTION":
-            name = tree.find(exp.Table).sql("duckdb")
-            self.connection._duck_conn.execute(f"DROP MACRO IF EXISTS {name}")
-        else:
-            with self.connection.cursor() as cursor:
-                rows = cursor.execute(statement).fetchall()
-                return cursor._arrow_table.column_names, rows
-        return [], []
-
-    def create_macro(self, signature, body):
-        query = sqlglot.parse_one(f"SELECT (\n{body}\n)", "snowflake")
-        value = translated(self.connection.cursor(), query).selects[0].sql("duckdb")
-        parameters = ", ".join(each.this.sql("duckdb") for each in signature.expressions)
-        self.connection._duck_conn.execute(
-            f"CREATE OR REPLACE MACRO {signature.this.sql('duckdb')}({parameters}) AS {value}"
-        )
+def executed(cursor, statement, *more, execute=FakeSnowflakeCursor.execute, **settings):
+    """Adds SQL functions, as macros of DuckDB."""
+    try:
+        if "FUNCTION" in statement:
+            tree = sqlglot.parse_one(statement, "snowflake")
+            if isinstance(tree, exp.Create | exp.Drop) and tree.kind == "FUNCTION":
+                cursor._duck_conn.execute(for_macro(cursor, tree))
+                statement = "SELECT 'Statement executed successfully.' AS status"
+        return execute(cursor, statement, *more, **settings)
+    # fakesnow would answer with an error of the server's, which the connector retries for minutes.
+    except (duckdb.Error, sqlglot.errors.SqlglotError, AssertionError) as error:
+        raise ProgrammingError(msg=str(error), errno=1003, sqlstate="42000") from None
 
 
-def serve(path):
-    FakeSnowflakeCursor._transform = translated
-    session = Session()
-    with Listener(path, "AF_UNIX") as listener:
-        print("ready for connections", flush=True)
-        with listener.accept() as client, contextlib.suppress(EOFError):
-            while True:
-                statement = client.recv()
-                try:
-                    answer = session.run(statement)
-                except Exception as error:
-                    answer = f"{type(error).__name__}: {error}"
-                client.send(answer)
+def for_macro(cursor, tree):
+    if isinstance(tree, exp.Drop):
+        return f"DROP MACRO IF EXISTS {tree.find(exp.Table).sql('duckdb')}"
+    query = sqlglot.parse_one(f"SELECT (\n{tree.expression.name}\n)", "snowflake")
+    value = translated(cursor, query).selects[0].sql("duckdb")
+    parameters = ", ".join(each.this.sql("duckdb") for each in tree.this.expressions)
+    return f"CREATE OR REPLACE MACRO {tree.this.this.sql('duckdb')}({parameters}) AS {value}"
+
+
+def with_arrays_as_json(table, columns, convert=server.to_sf):
+    for place, field in enumerate(table.schema):
+        if pyarrow.types.is_list(field.type):
+            cells = [None if x is None else json.dumps(x) for x in table[place].to_pylist()]
+            table = table.set_column(place, field.name, pyarrow.array(cells, pyarrow.string()))
+    return convert(table, columns)
+
+
+def with_whole_session(content, respond=server.JSONResponse, **settings):
+    """From version 5, the connector needs more of a login's answer than fakesnow gives."""
+    if "sessionInfo" in (content.get("data") or {}):
+        content["data"] |= {"masterToken": "master", "sessionId": 1, "validityInSeconds": 3600}
+    return respond(content, **settings)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    FakeSnowflakeCursor._transform, FakeSnowflakeCursor.execute = translated, executed
+    # fakesnow's own variables are replaced as text, even inside a string.
+    Variables.inline_variables = lambda variables, statement: statement
+    server.to_sf, server.JSONResponse = with_arrays_as_json, with_whole_session
+    rowtype.duckdb_to_sf_type |= {"TINYINT": "fixed", "SMALLINT": "fixed", "FLOAT": "real"}
+    rowtype.duckdb_to_sf_type |= {f"{item}[]": "array" for item in rowtype.duckdb_to_sf_type}
+    uvicorn.run(server.app, host="127.0.0.1", port=int(sys.argv[1]), access_log=False)

@@ -5,6 +5,7 @@ import sqlite3
 from dataclasses import dataclass
 
 from sqlnb.engines.registry import server_at
+from tests.engines import vendors
 
 
 @dataclass
@@ -34,6 +35,15 @@ def opened(name, request, folder):
         case "sqlite":
             with contextlib.closing(sqlite3.connect(folder / "shop.db")) as connection:
                 yield Place(name, f"sqlite:///{folder}/shop.db", connection)
+        case "zetasql":
+            with vendors.zetasql() as client:
+                yield Place(name, None, client)
+        case "snowflake" | "bigquery" | "databricks":
+            with (
+                vendors.started(name, request, folder) as address,
+                server_at(address).connected(address, "create") as connection,
+            ):
+                yield Place(name, address, connection)
         case _:
             is_embedded = name == "clickhouse"
             address = f"chdb:///{folder}" if is_embedded else request.getfixturevalue(f"{name}_url")

@@ -4,11 +4,12 @@ import contextlib
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from tests.support import ROOT
@@ -52,7 +53,7 @@ def _running(command, folder, is_ready, stop=subprocess.Popen.terminate, **how):
 
 
 @contextlib.contextmanager
-def http(answer):
+def http(answer, certificate=None):
     """The port of a server that asks `answer` for the status, headers and body of each reply."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -65,12 +66,16 @@ def http(answer):
             self.end_headers()
             self.wfile.write(body)
 
-        do_GET = do_POST
+        do_GET = do_HEAD = do_POST
 
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server.server_port
@@ -141,14 +146,19 @@ def _mysql_options(folder):
     return [*options, "--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"]
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @contextlib.contextmanager
-def fakesnow():
-    """The path of its socket, which takes one client."""
-    server = Path(__file__).with_name("fakesnow_server.py")
+def stand_in(engine, program):
+    """The port of one of this folder's programs, which runs in the engine's own venv."""
+    port = _free_port()
     with _folder() as folder:
-        command = [_installed("snowflake", "python"), "-I", server, folder / "socket"]
-        with _running(command, folder, lambda log: "ready for connections" in log):
-            yield str(folder / "socket")
+        command = [_installed(engine, "python"), "-I", Path(__file__).with_name(program), str(port)]
+        with _running(command, folder, lambda log: "Uvicorn running" in log):
+            yield port
 
 
 @contextlib.contextmanager
@@ -180,8 +190,7 @@ def spark():
 @contextlib.contextmanager
 def trino():
     home = program("launcher", CACHE / "trino/opt/trino-server/bin").parent.parent
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = _free_port()
     with _folder() as folder:
         (folder / "plugin").mkdir()
         (folder / "plugin/memory").symlink_to(home / "plugin/memory")

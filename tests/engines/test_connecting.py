@@ -27,6 +27,9 @@ def needs(engine, *values):
         ("trino", "trino://127.0.0.1:1/hive/shop", "trino"),
         ("clickhouse_connect", "clickhouse://127.0.0.1:1/shop", "clickhouse"),
         ("chdb", "chdb:///shop", "chdb"),
+        ("snowflake", "snowflake://shop", "snowflake"),
+        ("google", "bigquery://shop/sales", "bigquery"),
+        ("databricks", "databricks://shop", "databricks"),
     ],
 )
 def test_a_missing_extra(client, address, extra, terminal, monkeypatch):

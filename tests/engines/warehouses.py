@@ -6,12 +6,11 @@ import datetime
 import json
 import re
 import sqlite3
-from multiprocessing.connection import Client
 
 import duckdb
 
 from sqlnb.engines.runners import Runner, runner_for
-from tests.engines import servers
+from tests.engines import servers, vendors
 
 
 class Warehouse:
@@ -228,30 +227,6 @@ class Snowflake(FromParquet):
         self.run("USE SCHEMA tests.public")
 
 
-class Fakesnow:
-    """A DB-API connection to `fakesnow_server.py`, and its own cursor."""
-
-    def __init__(self, client):
-        self.client, self.description, self.rows = client, None, []
-
-    def cursor(self):
-        return self
-
-    def close(self):
-        pass
-
-    def fetchall(self):
-        return self.rows
-
-    def execute(self, text):
-        self.client.send(text)
-        answer = self.client.recv()
-        if isinstance(answer, str):
-            raise RuntimeError(answer)
-        names, self.rows = answer
-        self.description = [(name,) for name in names]
-
-
 class BigQuery(Warehouse):
     """ZetaSQL evaluates only queries, so the tables that a script makes are kept here."""
 
@@ -417,8 +392,8 @@ def opened(engine, request, folder):
         case "bigquery":
             yield BigQuery(ZetaSQL())
         case "snowflake":
-            with servers.fakesnow() as path, Client(path) as client:
-                yield Snowflake(Fakesnow(client), folder)
+            with vendors.fakesnow() as address, runner_for(engine, address) as runner:
+                yield Snowflake(runner.connection, folder)
         case "redshift":
             import psycopg
 

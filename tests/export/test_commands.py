@@ -44,7 +44,7 @@ def test_train_from_a_file_needs_no_database(terminal, tmp_path, examples):
         (f"{PREDICT} duckdb --prefix '' --keep prediction", 1, "Give --prefix"),
         (f"{PREDICT} postgres --prefix {'p' * 60}", 1, "postgres allows 63 bytes"),
         (f"{PREDICT} duckdb --output sqlnb.duckdb", 1, "would overwrite"),
-        (f"{PREDICT} snowflake --verify account", 2, "give verify= a connection"),
+        (f"{PREDICT} snowflake --verify account", 2, "--verify takes snowflake://user@account"),
         (f"{PREDICT} mysql --verify postgresql://me:secret@/db", 2, "takes mysql://"),
         (f"{PREDICT} sqlite --verify nowhere.db", 1, "There is no file 'nowhere.db'"),
         (f"{TRAIN} duckdb --with-version", 2, "has no version"),

@@ -17,6 +17,16 @@ from sqlnb.query.nodes import Node, call, ref
 from sqlnb.spec import Tokens
 
 
+class Verbatim(str):
+    """A name as Snowflake's catalog has it, whose letter case must be kept."""
+
+
+def stored_name(name: str) -> str:
+    """In capitals, an ordinary name finds what was created without quotes."""
+    is_ordinary = re.fullmatch(r"[A-Za-z_][\w$]*", name, re.ASCII)
+    return name.upper() if is_ordinary and not isinstance(name, Verbatim) else name
+
+
 def _text(value: Node) -> Node:
     return nodes.cast(value, "VARCHAR")
 
@@ -75,10 +85,9 @@ class Snowflake(Dialect):
     double_suffix = ""
 
     def adapt(self, node: Node) -> Node:
-        if isinstance(node, exp.Identifier) and re.fullmatch(r"[A-Za-z_][\w$]*", node.name, re.A):
-            # In capitals, the name finds a column that was created without quotes. The quotes stay,
-            # in case the name is a reserved word.
-            return nodes.name(node.name.upper()) if node.quoted else node
+        if isinstance(node, exp.Identifier) and node.quoted:
+            # The quotes stay, in case the name is a reserved word.
+            return nodes.name(stored_name(node.name))
         return self.double(float(node.name)) if is_far_from_one(node) else super().adapt(node)
 
     def in_utc(self, timestamp: Node) -> Node:

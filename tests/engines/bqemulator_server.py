@@ -1,0 +1,44 @@
+"""bqemulator's server for BigQuery's client, on the loopback port that the argument names.
+
+It pins another version of sqlglot, so this program runs in a venv of its own. It is DuckDB
+underneath.
+"""
+
+import sys
+
+import sqlglot
+from bqemulator.config import Settings
+from bqemulator.server import run_forever
+from bqemulator.sql import translator
+from bqemulator.storage.engine import DuckDBEngine
+from sqlglot import exp
+
+
+def with_tuples_as_structs(text, name_fields=translator.rewrite_unnest_struct):
+    """In [STRUCT(1 AS a, 2 AS b), (3, 4)], BigQuery names the tuple's fields too."""
+    if "UNNEST(" in text:
+        tree = sqlglot.parse_one(text, "bigquery")
+        for row in list(tree.find_all(exp.Tuple)):
+            if isinstance(row.parent, exp.Array):
+                row.replace(exp.Struct(expressions=row.expressions))
+        text = tree.sql("bigquery")
+    return name_fields(text)
+
+
+if __name__ == "__main__":
+    # It would download DuckDB's extensions for geography and Avro.
+    DuckDBEngine._load_spatial = lambda engine: None
+    translator.rewrite_unnest_struct = with_tuples_as_structs
+    # To find types, it would put every name in lower case, which BigQuery doesn't.
+    translator.SQLTranslator._annotate_tree = staticmethod(lambda tree, schema: tree)
+    # Its check for a division by zero can't stand in a window. The tests on ZetaSQL have one.
+    translator.rewrite_division_by_zero = lambda text: text
+    settings = Settings(
+        rest_host="127.0.0.1",
+        rest_port=int(sys.argv[1]),
+        grpc_host="127.0.0.1",
+        grpc_port=0,
+        enable_format_extensions=False,
+        metrics_enabled=False,
+    )
+    run_forever(settings)

@@ -1,0 +1,94 @@
+"""What is Databricks' own, with its real connector and SDK. The servers are ours."""
+
+import contextlib
+import datetime
+
+import pytest
+
+import sqlnb
+from sqlnb.engines.registry import server_at
+from tests.engines import servers, vendors
+from tests.engines.vendors import CARS, SECRET, as_json, refusal
+
+pytestmark = pytest.mark.engines("databricks")
+
+
+@pytest.fixture(scope="module")
+def address(spark, tmp_path_factory):
+    with vendors.databricks_on_spark(spark, tmp_path_factory.mktemp("databricks")) as found:
+        yield found
+
+
+@pytest.fixture(scope="module")
+def databricks(address):
+    with server_at(address).connected(address, "create") as connection:
+        sqlnb.load(connection, CARS, table="cars")
+        yield connection
+
+
+def test_on_spark_types_pages_and_column_mapping(databricks, con, caplog):
+    local = sqlnb.train(con, CARS, target="class", features=["doors"])
+    model = sqlnb.copy(local, databricks)
+    assert len(model.predict("cars").fetchall()) == 200
+    noon = "'2024-02-03 12:00:00'"
+    cells = f"ARRAY('a') AS tags, TIMESTAMP_NTZ {noon} AS `seen at`, TIMESTAMP {noon} AS zoned"
+    with caplog.at_level("DEBUG", "sqlnb"):
+        rows = model.predict(sqlnb.Query(f"SELECT {cells}, '2' AS doors"), into="scored")
+    assert "'delta.columnMapping.mode'='name'" in caplog.text
+    assert rows.fetchall()[0][:2] == (["a"], datetime.datetime(2024, 2, 3, 12))
+    types = [column.type for column in rows.described[:3]]
+    assert types == ["LIST", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"]
+
+
+def test_on_spark_verify(databricks, address, terminal):
+    vendors.check_verify(terminal, address, "databricks")
+
+
+@contextlib.contextmanager
+def workspace(folder, answer):
+    """Its port. `answer` replies to each call of the SQL warehouse."""
+
+    def reply(request):
+        return answer(request) if "/sql/" in request.path else as_json(200, {})
+
+    with (
+        vendors.certified(folder) as certificate,
+        servers.http(reply, certificate) as port,
+        vendors.databricks_at(port, folder),
+    ):
+        yield port
+
+
+def test_a_refused_connection(terminal, tmp_path):
+    with vendors.deaf_port() as port, vendors.databricks_at(port, tmp_path) as address:
+        assert "can't connect to Databricks. Check the address" in refusal(terminal, address)
+        assert "Name a profile" in refusal(terminal, "databricks://Shopp")
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(403, "Invalid access token."), (401, "Token is expired"), (401, "")]
+)
+def test_an_expired_token(terminal, tmp_path, status, reason):
+    asked = []
+
+    def answer(request):
+        asked.append((request.path, request.headers["Authorization"]))
+        return status, {"x-databricks-reason-phrase": reason} if reason else {}, b""
+
+    with workspace(tmp_path, answer) as port:
+        address = f"databricks://token:{SECRET}@127.0.0.1:{port}"
+        assert "Sign in again" in refusal(terminal, f"{address}?http_path=/sql/own")
+        assert "Name a SQL warehouse" in refusal(terminal, address)
+    assert asked == [("/sql/own", f"Bearer {SECRET}")]
+
+
+def test_a_missing_privilege(terminal, tmp_path):
+    from tests.engines.databricks_server import Warehouse
+
+    class Locked(Warehouse):
+        def run(self, text):
+            raise RuntimeError("[INSUFFICIENT_PERMISSIONS] User does not have USE CATALOG.")
+
+    with workspace(tmp_path, lambda request: (200, {}, Locked(None).answer(request.body))):
+        said = refusal(terminal, "databricks://Shop/main/sales")
+    assert ("lacks a privilege" in said, "-- Query id: " in said) == (True, True)
