@@ -88,6 +88,14 @@ def test_links_lead_to_files_and_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
+def test_the_readme_shows_real_rows_and_real_sql(cars):
+    rows, lines = re.findall(r"```(?:text|sql)\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
+    scored = cars.ok("predict --table cars_test --keep safety,persons --reasons 1 --format table")
+    assert scored.stdout.startswith(rows)
+    exported = (ROOT / "sql/duckdb/cars_predict.sql").read_text("utf-8").splitlines()
+    assert [line for line in lines.splitlines() if line not in exported] == ["    ..."] * 2
+
+
 def test_the_reference_of_commands_is_fresh():
     assert interface.REFERENCE.read_text("utf-8") == interface.reference(), "run `make generated`"
 
