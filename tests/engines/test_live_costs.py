@@ -31,7 +31,7 @@ COMMANDS = {
     "update": "update --table priced",
     "rollback": "rollback",
     "copy": "copy --as second",
-    "merge": "merge model second --as both",
+    "merge": "merge model second --model both",
     "forget": "forget --table priced --model both",
     "train --auto": f"train --table priced {MODEL} --auto --model tuned",
 }
