@@ -130,15 +130,17 @@ class OutOfFold:
         ]
         parts = long.feature_terms(rows, batch)
         query = sql(
-            """SELECT places.place, terms.row_id, terms.class_index, terms.term
+            """SELECT (places.place * :size + terms.row_id - 1) * :classes + terms.class_index - 1
+                 AS position_in_all, terms.term
                FROM :terms AS terms JOIN :places AS places ON places.feature = terms.feature""",
+            size=rows.dialect.double(self.sample.size),
+            classes=nodes.integer(len(self.classes)),
             terms=rows.steps.add("terms", nodes.union_all(parts)),
             places=rows.steps.add("places", rows.dialect.rows(["feature", "place"], places)),
         )
-        found = self._engine.numbers(rows.steps.finish(query)).reshape(-1, 4)
+        at, terms = self._engine.numbers(rows.steps.finish(query)).reshape(-1, 2).T
         shape = (len(batch), self.sample.size, len(self.classes))
-        at = np.ravel_multi_index(tuple((found[:, :3] - (0, 1, 1)).astype(int).T), shape)
-        return np.bincount(at, found[:, 3], int(np.prod(shape))).astype(float).reshape(shape)
+        return np.bincount(at.astype(int), terms, int(np.prod(shape))).astype(float).reshape(shape)
 
     def _by_columns(self, fitted: Fitted) -> Floats:
         """The wide plan, which for documents of many classes is several times as fast."""

@@ -33,6 +33,9 @@ from sqlnb.tuning.search import Found, Weighing, search
 from sqlnb.tuning.tables import Tabling, Weighed
 
 FEWEST_ROWS = 100
+# Fitting tables takes memory and time by the square of the classes. With more than this, so few
+# rows of each class could be fetched that counting all of them gives the better model.
+_MOST_TABLED_CLASSES = 250
 # Choices are made on at most this many rows, and the model is then counted on all of them.
 _MOST_ROWS, _MOST_DOCUMENTS = 300_000, 40_000
 # The most rows whose scores are fetched, and the most scores (rows x classes x terms).
@@ -112,7 +115,7 @@ class _Tuning:
 
     def spec(self) -> ModelSpec:
         is_fitted = wants_weights(self.options) and self._has_enough_rows()
-        has_tables = is_fitted and wants_tables(self.options)
+        has_tables = is_fitted and wants_tables(self.options) and self._has_few_classes()
         plain = self.design.spec
         if not has_tables:
             plain = self._with_tree(self.controls.with_missing(self._as_by_default(plain)))
@@ -148,6 +151,17 @@ class _Tuning:
         if self.controls.monotone:
             raise SqlnbError(f"{too_few}, so --monotone can't be held. Add rows, or leave it out.")
         self._say(f"{too_few}, so this is the plain model.")
+        return False
+
+    def _has_few_classes(self) -> bool:
+        classes = len(self.sample.classes)
+        # With --monotone, it is left to the tables to say that they need two classes.
+        if classes <= _MOST_TABLED_CLASSES or self.controls.monotone:
+            return True
+        too_many = f"{classes:,} classes are too many for tables (at most {_MOST_TABLED_CLASSES})"
+        if not self.design.spec.features:
+            raise _only_dates(self.roles, too_many)
+        self._say(f"{too_many}, so --auto gives each plain term a weight.")
         return False
 
     def _folded(self, sample: Sample) -> Folded:
@@ -205,8 +219,7 @@ class _Tuning:
             moves += candidates.Moves(sample, self.roles, options, rows).in_order()
         if self.weighing == "each":
             moves.append(candidates.penalties)
-        terms = max(terms_in_a_row(spec.features), 1)
-        most_rows = min(max(_MOST_SCORES // (terms * len(sample.classes)), 500), _MOST_SCORED_ROWS)
+        most_rows = _scored_rows(spec, len(sample.classes))
         scores = OutOfFold(sample, folded, replace(self.design, spec=spec), most_rows)
         if not scores.can_judge:
             raise too_few_to_test()
@@ -220,13 +233,20 @@ class _Tuning:
         spec = replace(spec, settings=replace(spec.settings, prior="empirical"))
         design = replace(self.design, spec=spec)
         design, classes = held_out.count_folds(engine, folded, design, quiet=True)
-        trials = [
-            replace(each, plan=choose_plan(engine, each.fitted, "auto", rows=self.sample.size))
-            for each in held_out.by_merging(engine, folded, design, classes).trials
-        ]
-        outcomes = metrics.score(engine, trials, Wanted(), detailed=False)
+        [trial] = held_out.by_merging(engine, folded, design, classes).trials
+        tested = replace(self.sample, source=trial.source, size=classes.rows)
+        if len(classes.classes) > _MOST_TABLED_CLASSES:
+            tested = tested.thinned(_scored_rows(spec, len(classes.classes)))
+        plan = choose_plan(engine, trial.fitted, "auto", rows=tested.size)
+        trial = replace(trial, plan=plan, source=tested.source)
+        outcomes = metrics.score(engine, [trial], Wanted(), detailed=False)
         [figures] = metrics.figures(engine, outcomes, by_fold=False)
         return float(figures["log_loss"] or 0)
+
+
+def _scored_rows(spec: ModelSpec, classes: int) -> int:
+    terms = max(terms_in_a_row(spec.features), 1)
+    return min(max(_MOST_SCORES // (terms * classes), 500), _MOST_SCORED_ROWS)
 
 
 def _only_dates(roles: Roles, cause: str) -> SqlnbError:
