@@ -215,7 +215,7 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
 )
 SELECT class_index, fold_index, label, fold_label, log_prior FROM classes;
 
-SELECT DISTINCT feature, value AS value
+SELECT feature, value AS value, MAX(ABS(LN(p))) AS reach
 FROM sqlnb_likelihoods AS model
 WHERE
   feature IN ('buying', 'maint', 'doors', 'persons', 'lug_boot', 'safety') AND model.feature IN (
@@ -223,7 +223,8 @@ WHERE
     FROM sqlnb_likelihoods AS t
     GROUP BY feature
     HAVING COUNT(*) <= 20000
-  );
+  )
+GROUP BY feature, value;
 
 CREATE TEMPORARY TABLE sqlnb_all_class_counts AS
 WITH parts AS (
@@ -408,21 +409,21 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
   SELECT
     codes.counter + 656 AS code,
     found,
-    LIST_EXTRACT(CAST('[-1.361601748529519, -1.361601748529519, -1.361601748529519, -1.361601748529519, -1.3535045382968995]' AS DOUBLE[]),
-      DIVIDE(codes.counter - 0, 500) + 1) AS term_1,
-    term_2
+    EXP(LIST_EXTRACT(CAST('[-1.361601748529519, -1.361601748529519, -1.361601748529519, -1.361601748529519, -1.3535045382968995]' AS DOUBLE[]),
+      DIVIDE(codes.counter - 0, 500) + 1)) AS term_1,
+    EXP(term_2
       + LIST_EXTRACT(CAST('[-2.367123614131617, -2.367123614131617, -2.367123614131617, -2.367123614131617, -2.3895964699836756]' AS DOUBLE[]),
-        DIVIDE(codes.counter - 0, 500) + 1) AS term_2,
-    term_3
+        DIVIDE(codes.counter - 0, 500) + 1)) AS term_2,
+    EXP(term_3
       + LIST_EXTRACT(CAST('[-0.528339206258699, -0.528339206258699, -0.528339206258699, -0.528339206258699, -0.5248118657407306]' AS DOUBLE[]),
-        DIVIDE(codes.counter - 0, 500) + 1) AS term_3,
-    term_4
+        DIVIDE(codes.counter - 0, 500) + 1)) AS term_3,
+    EXP(term_4
       + LIST_EXTRACT(CAST('[-2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.841581593726733]' AS DOUBLE[]),
-        DIVIDE(codes.counter - 0, 500) + 1) AS term_4
+        DIVIDE(codes.counter - 0, 500) + 1)) AS term_4
   FROM RANGE(0, 2500) AS codes(counter)
   LEFT JOIN bundles AS sums ON sums.counter = codes.counter
 ), bundle_2 AS (
-  SELECT codes.counter + -2479 AS code, found, term_2 AS term_2, term_3 AS term_3, term_4 AS term_4
+  SELECT codes.counter + -2479 AS code, found, EXP(term_2) AS term_2, EXP(term_3) AS term_3, EXP(term_4) AS term_4
   FROM RANGE(2500, 2580) AS codes(counter)
   LEFT JOIN bundles AS sums ON sums.counter = codes.counter
 ), cells AS (
@@ -438,49 +439,49 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
       + nb_fold_2 * 16.0e0 AS BIGINT) AS nb_code_2
   FROM folds AS source
 ), scores AS (
-  -- Each class's ln prior, plus a term for each column. A NULL or unseen value adds 0. Some terms are relative to the
+  -- Each class's prior, times a factor for each column. A NULL or unseen value has 1. Some terms are relative to the
   -- first class's.
   SELECT
     source.*, bundle.term_1 AS nb_score_acc,
-    bundle.term_2 + bundle_2.term_2 AS nb_score_good,
-    bundle.term_3 + bundle_2.term_3 AS nb_score_unacc,
-    bundle.term_4 + bundle_2.term_4 AS nb_score_vgood
+    bundle.term_2 * bundle_2.term_2 AS nb_score_good,
+    bundle.term_3 * bundle_2.term_3 AS nb_score_unacc,
+    bundle.term_4 * bundle_2.term_4 AS nb_score_vgood
   FROM cells AS source
   JOIN bundle ON nb_code % 3156 = bundle.code % 3156
   JOIN bundle_2 ON nb_code_2 % 101 = bundle_2.code % 101
 ), best AS (
   SELECT source.*, GREATEST(nb_score_acc, nb_score_good, nb_score_unacc, nb_score_vgood) AS nb_best
   FROM scores AS source
-), odds AS (  -- Odds against the best class, so that EXP can't overflow. Of equal scores, the first wins.
+), odds AS (  -- Of equal odds, the first wins.
   SELECT
     source.*,
-    EXP(nb_score_acc - nb_best) AS nb_odds_acc,
-    EXP(nb_score_good - nb_best) AS nb_odds_good,
-    EXP(nb_score_unacc - nb_best) AS nb_odds_unacc,
-    EXP(nb_score_vgood - nb_best) AS nb_odds_vgood,
     CASE
-      WHEN nb_score_acc >= nb_best - 1e-09 THEN 1
-      WHEN nb_score_good >= nb_best - 1e-09 THEN 2
-      WHEN nb_score_unacc >= nb_best - 1e-09 THEN 3
+      WHEN nb_score_acc >= nb_best * 0.999999999e0 THEN 1
+      WHEN nb_score_good >= nb_best * 0.999999999e0 THEN 2
+      WHEN nb_score_unacc >= nb_best * 0.999999999e0 THEN 3
       ELSE 4
     END AS nb_likeliest
   FROM best AS source
 ), totals AS (
-  SELECT source.*, nb_odds_acc + nb_odds_good + nb_odds_unacc + nb_odds_vgood AS nb_total FROM odds AS source
+  SELECT source.*, nb_score_acc + nb_score_good + nb_score_unacc + nb_score_vgood AS nb_total
+  FROM odds AS source
+), logarithms AS (
+  SELECT
+    source.*,
+    CASE WHEN nb_score_acc > 0 THEN LN(nb_score_acc) ELSE -1e+300 END AS nb_ln,
+    CASE WHEN nb_score_good > 0 THEN LN(nb_score_good) ELSE -1e+300 END AS nb_ln_2,
+    CASE WHEN nb_score_unacc > 0 THEN LN(nb_score_unacc) ELSE -1e+300 END AS nb_ln_3,
+    CASE WHEN nb_score_vgood > 0 THEN LN(nb_score_vgood) ELSE -1e+300 END AS nb_ln_4
+  FROM totals AS source
 ), labels AS (
   SELECT
     source.*,
     GREATEST(LIST_POSITION([NULL, 'acc', 'good', 'unacc', 'vgood'], source."class" COLLATE "C"), 1) - 1 AS nb_actual
-  FROM totals AS source
+  FROM logarithms AS source
 ), own_scores AS (
   SELECT
     source.*,
-    CASE nb_actual
-      WHEN 1 THEN nb_score_acc
-      WHEN 2 THEN nb_score_good
-      WHEN 3 THEN nb_score_unacc
-      WHEN 4 THEN nb_score_vgood
-    END AS nb_own_score
+    CASE nb_actual WHEN 1 THEN nb_ln WHEN 2 THEN nb_ln_2 WHEN 3 THEN nb_ln_3 WHEN 4 THEN nb_ln_4 END AS nb_own_score
   FROM labels AS source
 ), scored AS (
   SELECT
@@ -488,10 +489,10 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
     source."class" COLLATE "C" AS label_value,
     nb_likeliest AS choice,
     CASE nb_actual
-      WHEN 1 THEN nb_odds_acc
-      WHEN 2 THEN nb_odds_good
-      WHEN 3 THEN nb_odds_unacc
-      WHEN 4 THEN nb_odds_vgood
+      WHEN 1 THEN nb_score_acc
+      WHEN 2 THEN nb_score_good
+      WHEN 3 THEN nb_score_unacc
+      WHEN 4 THEN nb_score_vgood
     END
       / nb_total AS p,
     1 AS weight

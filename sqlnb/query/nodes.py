@@ -146,6 +146,10 @@ def total(terms: Sequence[Node]) -> Node:
     return _balanced(exp.Add, terms) if terms else integer(0)
 
 
+def product(factors: Sequence[Node]) -> Node:
+    return _balanced(exp.Mul, factors)
+
+
 def all_of(conditions: Sequence[Node]) -> Node:
     return _balanced(exp.And, conditions) if conditions else TRUE
 

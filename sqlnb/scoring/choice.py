@@ -217,12 +217,14 @@ def _is_small(model: ModelQuery, form: Lookup, most: int) -> Node:
 
 
 def _values(model: ModelQuery, form: Lookup, features: Sequence[Feature], only: Node) -> Reading:
-    """A bundle's terms stay in the database, so only its values are needed."""
+    """A bundle's terms stay in the database. Only its values are needed, and their largest term."""
     query = sql(
-        "SELECT DISTINCT feature, :key AS value FROM :table AS model WHERE :wanted AND :only",
+        """SELECT feature, :key AS value, MAX(ABS(LN(:p))) AS reach FROM :table AS model
+           WHERE :wanted AND :only GROUP BY feature, :key""",
         key=nodes.ref(form.key_names[0]),
+        p=nodes.ref(form.column),
         table=model.fitted.tables[form.table],
         wanted=among(features),
         only=only,
     )
-    return Reading(query, ["feature", "value"])
+    return Reading(query, ["feature", "value"], doubles=["reach"])

@@ -1,6 +1,6 @@
 """Warnings at scoring: columns that the model can make little use of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from unicodedata import normalize
 
 from sqlnb.engines import Engine
@@ -15,7 +15,7 @@ from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect, keys
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import Inputs, Source, project
-from sqlnb.scoring.near_misses import near_misses
+from sqlnb.scoring.near_misses import survey
 from sqlnb.sources.written import warn_of_lost_spellings
 from sqlnb.spec import NUMERIC, TEMPORAL, Column, Feature, columns_of
 
@@ -32,9 +32,10 @@ def warn_of_mismatches(
     if engine.is_metered:
         _warn_of_types(fitted, source)
         return
-    features = {feature.name: feature for feature in fitted.spec.scored}
+    seen = survey(engine, fitted, source)
+    features = {each.name: each for each in fitted.spec.scored if each.name not in seen.flawless}
     doubtful: list[Record] = []
-    for cells in (_GLANCE_CELLS, _SECOND_LOOK_CELLS):
+    for cells in (_GLANCE_CELLS, _SECOND_LOOK_CELLS) if features else ():
         most = max(cells // max(terms_in_a_row(features.values()), 10), 50)
         query = matches_query(engine.dialect, fitted, source.first(most), list(features.values()))
         found = engine.run(query) if query else []
@@ -51,7 +52,9 @@ def warn_of_mismatches(
     if rest := [row["feature"] for row in doubtful[_MOST_WARNINGS:]]:
         warn(f"Most cells add nothing in {plural(len(rest), 'more column')}: {listing(rest)}.")
     shown = {(row["feature"], row["example"]) for row in doubtful if _is_mostly_unseen(row)}
-    _warn_of_spellings(engine, fitted, source, shown, learning)
+    _warn_of_near_misses(seen.near_misses, shown, learning)
+    categories = [each.column for each in fitted.spec.scored if is_by_category(each)]
+    warn_of_lost_spellings(engine, source, [fitted.spec.target, *categories], "train again with")
 
 
 def _warn_of_types(fitted: Fitted, source: Source) -> None:
@@ -76,11 +79,10 @@ def _contents(column: Column) -> str:
     return "dates" if column.family in TEMPORAL else "numbers"
 
 
-def _warn_of_spellings(
-    engine: Engine, fitted: Fitted, source: Source, shown: set[tuple[str, str]], learning: bool
+def _warn_of_near_misses(
+    found: Mapping[str, tuple[str, str]], shown: set[tuple[str, str]], learning: bool
 ) -> None:
     """`shown` has the feature and the value that each earlier warning gave as its example."""
-    spec, found = fitted.spec, near_misses(engine, fitted, source)
     effect = "becomes a category of its own" if learning else "adds nothing to the scores"
     for name, (value, known) in list(found.items())[:_MOST_WARNINGS]:
         if (name, value) not in shown:
@@ -92,8 +94,6 @@ def _warn_of_spellings(
                 "They differ in spaces, case, Unicode form or zeros. If they are one value, spell "
                 "it in one way here and in training."
             )
-    categories = [each.column for each in spec.scored if is_by_category(each)]
-    warn_of_lost_spellings(engine, source, [spec.target, *categories], "train again with")
 
 
 def _is_mostly_unseen(row: Record) -> bool:

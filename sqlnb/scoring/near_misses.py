@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from sqlglot import exp
 
@@ -10,8 +11,8 @@ from sqlnb.engines import Engine
 from sqlnb.kinds.fitted import Fitted, among, feature_name
 from sqlnb.kinds.nullable import is_by_category
 from sqlnb.query import nodes
-from sqlnb.query.dialects import keys
-from sqlnb.query.nodes import ref, sql
+from sqlnb.query.dialects import Dialect, keys
+from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import Source
 from sqlnb.sources.written import TypedSource
 from sqlnb.spec import Feature
@@ -25,26 +26,41 @@ _INVISIBLE = re.compile(r"[\s\u00ad\u200b\u2060\ufeff]+")
 _PADDING = re.compile(r"^0+(?=\d)|(?<=\d)\.0*$")
 
 
-def near_misses(engine: Engine, fitted: Fitted, source: Source) -> dict[str, tuple[str, str]]:
-    """For each feature that has one: an unseen value, and the known value that it resembles."""
+@dataclass(frozen=True)
+class Survey:
+    """What one scan finds in the columns of text categories."""
+
+    # For each feature that has one: an unseen value, and the known value that it resembles.
+    near_misses: Mapping[str, tuple[str, str]]
+    # The features whose every cell is a known value, so that they need no other look.
+    flawless: Collection[str]
+
+
+def survey(engine: Engine, fitted: Fitted, source: Source) -> Survey:
     features = [
         feature
         for feature in fitted.spec.scored
         if is_by_category(feature) and feature.column.family == "text"
     ]
+    if not features:
+        return Survey({}, ())
     if not (source.repeatable or isinstance(source, TypedSource)):
         source = source.first(_ROWS_OF_A_QUERY)
-    found: dict[str, tuple[str, str]] = {}
-    for start in range(0, len(features), _COLUMNS_AT_ONCE):
-        some = features[start : start + _COLUMNS_AT_ONCE]
-        unseen: dict[tuple[str, str], str] = {}
-        for name, value in sorted(_unseen(engine, fitted, source, some)):
-            unseen.setdefault((name, _loosely(value)), value)
-        names = {name for name, _ in unseen}
-        for name, known in _known(engine, fitted, [each for each in some if each.name in names]):
-            if (near := unseen.get((name, _loosely(known)))) is not None:
-                found.setdefault(name, (near, known))
-    return found
+    parts = [
+        _unseen(engine.dialect, fitted, source, features[start : start + _COLUMNS_AT_ONCE])
+        for start in range(0, len(features), _COLUMNS_AT_ONCE)
+    ]
+    rows = engine.run(nodes.stacked(parts))
+    unseen: dict[tuple[str, str], str] = {}
+    texts = [(row["feature"], row["value"]) for row in rows if row["value"] is not None]
+    for name, value in sorted(texts):
+        unseen.setdefault((name, _loosely(value)), value)
+    names, found = {name for name, _ in unseen}, dict[str, tuple[str, str]]()
+    for name, known in _known(engine, fitted, [each for each in features if each.name in names]):
+        if (near := unseen.get((name, _loosely(known)))) is not None:
+            found.setdefault(name, (near, known))
+    flawless = {each.name for each in features} - {row["feature"] for row in rows}
+    return Survey(found, flawless if len(rows) < _MOST_UNSEEN else ())
 
 
 def _loosely(value: str) -> str:
@@ -55,11 +71,12 @@ def _loosely(value: str) -> str:
     return _PADDING.sub("", text)
 
 
-def _unseen(
-    engine: Engine, fitted: Fitted, source: Source, features: Sequence[Feature]
-) -> Iterator[tuple[str, str]]:
-    """One scan finds every column's different values, which is quick if they are few."""
-    dialect, cells = engine.dialect, [source.cell(each.column.name) for each in features]
+def _unseen(dialect: Dialect, fitted: Fitted, source: Source, features: Sequence[Feature]) -> Node:
+    """Each `feature` with each unseen `value`, and with NULL if any of these columns has a NULL.
+
+    One scan finds every column's different values, which is quick if they are few.
+    """
+    cells = [source.cell(each.column.name) for each in features]
     names = [f"value_{place}" for place in range(len(features))]
     values = {
         name: keys.key(dialect, cell, keys.TEXT) for name, cell in zip(names, cells, strict=True)
@@ -74,20 +91,22 @@ def _unseen(
         {"feature": feature_name(dialect, feature), "value": dialect.exact(ref(name))}
         for feature, name in zip(features, names, strict=True)
     ]
+    own_value = nodes.alias(nodes.call("COALESCE", *nodes.refs(names), nodes.NULL), "own_value")
     query = sql(
         """SELECT :feature AS feature, :value AS value
            FROM :cells AS cells
            LEFT JOIN :known AS known ON known.feature = cells.feature AND known.value = cells.value
-           WHERE cells.value IS NOT NULL AND known.value IS NULL LIMIT :most""",
+           WHERE (cells.value IS NOT NULL OR own_value IS NULL) AND known.value IS NULL
+           LIMIT :most""",
         feature=dialect.readable(ref("feature", "cells")),
         value=dialect.readable(ref("value", "cells")),
         cells=nodes.subquery(
-            dialect.unpivot(nodes.subquery(distinct, "seen"), [], stacked), "cells"
+            dialect.unpivot(nodes.subquery(distinct, "seen"), [own_value], stacked), "cells"
         ),
         known=fitted.tables["likelihoods"],
         most=nodes.integer(_MOST_UNSEEN),
     )
-    return ((row["feature"], row["value"]) for row in engine.run(query))
+    return nodes.select([nodes.STAR], nodes.subquery(query, "unseen"))
 
 
 def _known(engine: Engine, fitted: Fitted, features: Sequence[Feature]) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 from sklearn import metrics
 
 import sqlnb
@@ -145,3 +146,17 @@ def test_the_plan_is_chosen_by_the_rows_that_would_repay_its_planning(con):
     for size, is_long in ((200, True), (20_000, False)):
         for source in (rows[:size], create(con, "some", rows[:size])):
             assert ("categorical_terms" in model.predict(source).sql_query()) == is_long
+
+
+@pytest.mark.parametrize(("columns", "has_logarithms"), [(3, False), (40, True)])
+def test_odds_are_multiplied_only_where_they_cannot_overflow(con, columns, has_logarithms):
+    """With so little smoothing, each column can change the odds by e to the 24th."""
+    rows, kinds = categories(300, 3, [30] * columns)
+    model = sqlnb.train(con, rows, target="label", features=list(kinds), kinds=kinds, alpha=1e-9)
+    assert ("EXP(" in model.predict(rows, plan="wide").sql_query()) == has_logarithms
+    scores = reference.log_scores(rows, rows, "label", kinds, alpha=1e-9)
+    found = model.predict(rows, plan="wide", positive=1, points=[0, 1, np.log(2)]).df()
+    assert list(found["prediction"]) == reference.predictions(scores, [0, 1, 2])
+    np.testing.assert_allclose(found["confidence"], softmax(scores, axis=1).max(axis=1), atol=1e-9)
+    log_odds = scores[:, 1] - np.logaddexp(scores[:, 0], scores[:, 2])
+    np.testing.assert_allclose(found["points"], -log_odds, atol=1e-9)

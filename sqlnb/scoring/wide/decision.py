@@ -1,26 +1,28 @@
 """From a score for each class to the answers, all within the row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlnb.query import nodes
-from sqlnb.query.dialects import Dialect, keys
+from sqlnb.query.dialects import keys
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import SOURCE
 from sqlnb.scoring.answers import TIE, Answers, Wanted, extra_cost
 from sqlnb.scoring.rows import ScoredRows
-from sqlnb.scoring.wide import ranking
+from sqlnb.scoring.wide import duckdb_forms, ranking
 from sqlnb.scoring.wide.row import ABSENT, Row
 from sqlnb.scoring.wide.scores import first_row, scores_of
 
 
 @dataclass(frozen=True)
 class _Odds:
-    """Columns of the row: each class's score, its odds against the best class, and their sum."""
+    """Columns of the row: each class's score, its odds against some one class, and their sum."""
 
     scores: Sequence[Node]
     by_class: Sequence[Node]
     total: Node
+    # The best class's own odds.
+    best: Node
     # The place of the best class, from 1.
     likeliest: Node
 
@@ -33,9 +35,13 @@ def answers(rows: ScoredRows, wanted: Wanted, ordered: bool) -> Answers:
     # Reasons among words are summed for each `row_id`, so no two rows may share one.
     shares_ids = bool(wanted.reasons and rows.plan.worded) and not rows.has_unique_ids
     alone = shares_ids or not (rows.can_carry or rows.is_lateral)
-    scores = scores_of(first_row(rows, alone=alone, ordered=ordered), wanted)
+    row = first_row(rows, alone=alone, ordered=ordered)
+    row = replace(row, in_odds=not wanted.reasons and duckdb_forms.can_multiply(rows.plan))
+    scores = scores_of(row, wanted)
     shares = (wanted.probabilities, wanted.threshold, wanted.costs, wanted.actual)
     row, odds = _odds(scores.row, scores.by_class, with_total=any(shares))
+    if row.in_odds and (wanted.log_odds or wanted.actual or wanted.threshold is not None):
+        row, odds = _with_logarithms(row, odds)
     positive = 0 if wanted.positive is None else classes.index(wanted.positive) + 1
     row, choice = _choice(row, odds, wanted, positive)
     is_best = choice is odds.likeliest
@@ -44,7 +50,7 @@ def answers(rows: ScoredRows, wanted: Wanted, ordered: bool) -> Answers:
         [],
         choice,
         dialect.pick(choice, [keys.literal(dialect, label, target) for label in classes]),
-        odds.share(dialect.double(1) if is_best else dialect.pick(choice, odds.by_class)),
+        odds.share(odds.best if is_best else dialect.pick(choice, odds.by_class)),
         {label: odds.share(odds.by_class[classes.index(label)]) for label in wanted.probabilities},
         has_evidence=scores.has_evidence,
     )
@@ -75,24 +81,37 @@ def _odds(row: Row, scores: Sequence[Node], *, with_total: bool) -> tuple[Row, _
     """The sum of the odds needs a column of its own only where it is used several times."""
     dialect = row.dialect
     best = row.helper("best", dialect.greatest(scores))
-    odds = [
-        row.helper(f"odds_{label}", _against(dialect, score, best.ref))
-        for label, score in zip(row.class_names, scores, strict=True)
-    ]
-    likeliest = row.helper("likeliest", ranking.first_best(dialect, scores, best.ref))
-    total = row.helper("total", nodes.total([each.ref for each in odds]))
-    about = (
-        "Odds against the best class, so that EXP can't overflow. Of equal scores, the first wins."
-    )
+    if row.in_odds:
+        odds, by_class, own = [], scores, best.ref
+        floor = sql(":best * :most", best=best.ref, most=dialect.double(1 - TIE))
+        place, about = ranking.first_from(scores, floor), "Of equal odds, the first wins."
+    else:
+        odds = [
+            row.helper(f"odds_{label}", _against(row, score, best.ref))
+            for label, score in zip(row.class_names, scores, strict=True)
+        ]
+        by_class, own = [each.ref for each in odds], dialect.double(1)
+        place = ranking.first_best(dialect, scores, best.ref)
+        about = "Odds against the best class, so that EXP can't overflow. "
+        about += "Of equal scores, the first wins."
+    likeliest, total = row.helper("likeliest", place), row.helper("total", nodes.total(by_class))
     row = row.step("best", [best]).step("odds", [*odds, likeliest], about=about)
-    found = _Odds(
-        scores, [each.ref for each in odds], total.ref if with_total else total.value, likeliest.ref
-    )
+    found = _Odds(scores, by_class, total.ref if with_total else total.value, own, likeliest.ref)
     return row.step("totals", [total] if with_total else []), found
 
 
-def _against(dialect: Dialect, score: Node, best: Node) -> Node:
-    return dialect.exponential(sql(":score - :best", score=score, best=best))
+def _with_logarithms(row: Row, odds: _Odds) -> tuple[Row, _Odds]:
+    """The scores, for a row that has so far had only odds. An absent class has odds of 0."""
+    score, absent = "CASE WHEN :x > 0 THEN LN(:x) ELSE :absent END", row.dialect.double(ABSENT)
+    scores = [row.helper("ln", sql(score, x=each, absent=absent)) for each in odds.by_class]
+    return row.step("logarithms", scores), replace(odds, scores=[each.ref for each in scores])
+
+
+def _against(row: Row, score: Node, best: Node) -> Node:
+    margin = sql(":score - :best", score=score, best=best)
+    if row.rows.plan.style == "lists":
+        margin = duckdb_forms.off_zero(row.dialect, margin)
+    return row.dialect.exponential(margin)
 
 
 def _choice(row: Row, odds: _Odds, wanted: Wanted, positive: int) -> tuple[Row, Node]:
@@ -132,7 +151,7 @@ def _log_odds(row: Row, scores: Sequence[Node], positive: int) -> tuple[Row, Nod
     if len(others) == 1:
         return row, sql(":own - :other", own=scores[positive - 1], other=others[0])
     row, _, rival = ranking.best_other(row, scores, nodes.integer(positive))
-    rest = nodes.total([_against(row.dialect, score, rival) for score in others])
+    rest = nodes.total([_against(row, score, rival) for score in others])
     return row, sql(":own - :rival - LN(:rest)", own=scores[positive - 1], rival=rival, rest=rest)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from sqlnb.kinds import KINDS, by_kind
 from sqlnb.kinds.fitted import Fitted, feature_name
-from sqlnb.kinds.terms import Lookup
+from sqlnb.kinds.terms import Key, Lookup
 from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect
 from sqlnb.query.nodes import Node, ref, sql
@@ -25,6 +25,34 @@ _ROWS_FOR_DICTIONARIES = 200_000
 _CLASSES_FOR_BUNDLES = 10
 # With more numbers than this, a bundle's sums no longer stay in the processor's cache.
 _NUMBERS_IN_A_BUNDLE = 30_000
+# A double holds e to this power, or to its negative, with room for a sum over the classes.
+_LARGEST_POWER = 650
+
+
+def can_multiply(plan: Plan) -> bool:
+    """Can odds be multiplied, with no risk of overflow? With no EXP, a quarter is saved."""
+    fitted = plan.fitted
+    are_lookups = all(isinstance(KINDS[each.kind].term, Lookup) for each in fitted.spec.scored)
+    if plan.style != "lists" or plan.joined or not are_lookups:
+        return False
+    reach = max(abs(prior or 0) for fold in fitted.log_priors for prior in fold)
+    for feature in fitted.spec.scored:
+        constants = plan.constants[feature.name]
+        if "reach" in constants[0]:
+            reach += 2 * abs(feature.weight) * max(each["reach"] for each in constants)
+        else:
+            # A class that a fold lacks has a term of 0.
+            own = [each["term"] for each in constants] + [0.0] * (not fitted.has_every_class)
+            reach += max(own) - min(own)
+    return reach < _LARGEST_POWER
+
+
+def off_zero(dialect: Dialect, margin: Node) -> Node:
+    """EXP takes a branch of its own at 0, which the processor can't foresee: a tenth more time.
+
+    This nudge avoids the branch, and is too small to change the result.
+    """
+    return sql(":margin + :nudge", margin=margin, nudge=dialect.double(1e-16))
 
 
 def by_lists(row: Row, features: Sequence[Feature]) -> list[Term]:
@@ -44,12 +72,11 @@ def by_lists(row: Row, features: Sequence[Feature]) -> list[Term]:
     for feature in features:
         form, constants = _form(feature), plan.constants[feature.name]
         keys = form.keys(dialect, row.cells, feature)
-        values = {name: sorted({each[name] for each in constants}) for name in keys}
+        values = {n: key.places or sorted({c[n] for c in constants}) for n, key in keys.items()}
         inputs, index = [], row.fold
         for name, key in keys.items():
             if (which := (key.name, *values[name])) not in places:
-                position = dialect.position(*key.matcher(values[name]))
-                places[which] = row.helper(f"{key.name}_place", position)
+                places[which] = row.helper(f"{key.name}_place", _place(dialect, key, values[name]))
             inputs.append(places[which])
             index = _within(index, len(values[name]) + 1, places[which].ref)
         assert index is not None
@@ -57,6 +84,8 @@ def by_lists(row: Row, features: Sequence[Feature]) -> list[Term]:
         cells = list(itertools.product(folds, *([None, *values[name]] for name in keys)))
         numbers, nothing = relative_numbers(constants, form.key_names, classes), [0.0] * classes
         _, *lists = zip(*(numbers.get(cell, nothing) for cell in cells), strict=True)
+        if row.in_odds:
+            lists = [tuple(map(math.exp, each)) for each in lists]
         by_dictionary = has_dictionaries and len(keys) == 1 and key.is_plain_text
         seen, *by_class = (
             dialect.pick_number(index, each, by_dictionary=by_dictionary)
@@ -65,6 +94,14 @@ def by_lists(row: Row, features: Sequence[Feature]) -> list[Term]:
         value = form.shown(dialect, [key.text for key in keys.values()])
         found.append(Term(feature.name, [None, *by_class], sql(":x > 0", x=seen), value, inputs))
     return found
+
+
+def _place(dialect: Dialect, key: Key, values: Sequence[str]) -> Node:
+    """A key that has an order already gives its place, so no list need be searched for it."""
+    value, constants = key.matcher(values)
+    if key.places:
+        return sql("COALESCE(:place + 1, 1)", place=value)
+    return dialect.position(value, constants)
 
 
 def _within(outer: Node | None, size: int, inner: Node) -> Node:
@@ -181,6 +218,8 @@ def _bundle_term(
             each: nodes.total([*filter(None, [columns.get(each)]), dialect.pick_number(fold, p)])
             for each, p in zip(names, row.log_priors, strict=True)
         }
+    if row.in_odds:
+        columns = {each: dialect.exponential(term) for each, term in columns.items()}
     own_rows = sql(
         """SELECT codes.counter + :shift AS code, found, :columns FROM :codes AS codes(counter)
            LEFT JOIN :sums AS sums ON sums.counter = codes.counter""",

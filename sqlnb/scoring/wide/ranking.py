@@ -27,7 +27,11 @@ class _Subject:
 
 def first_best(dialect: Dialect, values: Sequence[Node], best: Node) -> Node:
     """The place, from 1, of the first value that ties with the best."""
-    floor = sql(":best - :tie", best=best, tie=dialect.double(TIE))
+    return first_from(values, sql(":best - :tie", best=best, tie=dialect.double(TIE)))
+
+
+def first_from(values: Sequence[Node], floor: Node) -> Node:
+    """The place of the first value that is no less than the floor. One of them must be."""
     branches = [
         (sql(":value >= :floor", value=value, floor=floor), nodes.integer(place))
         for place, value in enumerate(values[:-1], 1)

@@ -44,6 +44,8 @@ class Row:
     row_id: Node = nodes.NULL
     # The row's fold, counted from 1, in cross-validation.
     fold: Node | None = None
+    # Its terms and scores are odds, which multiply, and not their logarithms, which add up.
+    in_odds: bool = False
     helpers: tuple[str, ...] = ()
     # The joins that the row's SELECT needs, on an engine where a step is a lateral join.
     joins: tuple[Node, ...] = ()

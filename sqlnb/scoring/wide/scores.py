@@ -118,8 +118,12 @@ def scores_of(start: Row, wanted: Wanted) -> Scores:
     for k, (label, priors) in enumerate(zip(row.class_names, row.log_priors, strict=True)):
         parts = [] if has_priors else [_prior(row, k, priors)]
         parts += [part for term in terms if (part := term.by_class[k])]
-        scores.append(row.helper(f"score_{label}", nodes.total(parts)))
+        scores.append(
+            row.helper(f"score_{label}", (nodes.product if row.in_odds else nodes.total)(parts))
+        )
     about = "Each class's ln prior, plus a term for each column. A NULL or unseen value adds 0."
+    if row.in_odds:
+        about = "Each class's prior, times a factor for each column. A NULL or unseen value has 1."
     if any(term.by_class[0] is None for term in terms):
         about += " Some terms are relative to the first class's."
     return Scores(
@@ -134,7 +138,7 @@ def _prior(row: Row, k: int, by_fold: Sequence[float]) -> Node:
     """An export shows the probability itself, and then any intercept that calibration added."""
     fitted, dialect = row.rows.fitted, row.dialect
     if row.rows.plan.style not in ("rows", "arrays"):
-        return row.by_fold(by_fold)
+        return row.by_fold(list(map(math.exp, by_fold)) if row.in_odds else by_fold)
     shift = fitted.spec.intercepts.get(fitted.classes[k])
     p = float(f"{math.exp(by_fold[0] - (shift or 0)):.15g}")
     return nodes.total(
