@@ -30,7 +30,11 @@ def predict(model: Opened, source: object, options: PredictOptions, delivery: De
     delivery.check(model.store, [source, options.get("costs")])
     rows = delivery.rows_to_score(engine, model.source(source, cast(SourceOptions, options)))
     wanted, output = requests.columns_from(engine, fitted, options, rows, model.stored.version)
-    plan = choose_plan(engine, fitted, asked, wanted, rows=rows.rows)
+    plan = model.kept.get(
+        "plan",
+        (asked, wanted, rows.rows),
+        lambda: choose_plan(engine, fitted, asked, wanted, rows=rows.rows),
+    )
     query = predict_query(engine.dialect, plan, rows, wanted, output, ordered=engine.keeps_order)
     warn_of_mismatches(engine, fitted, rows)
     return delivery.deliver(engine, query, rows)

@@ -1,7 +1,7 @@
 """A stored model, opened for one call. A model that was edited into nonsense gives no answer."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from sqlglot import exp
@@ -18,6 +18,7 @@ from sqlnb.query.nodes import Node, sql
 from sqlnb.query.source import Source
 from sqlnb.sources import Expected, open_source
 from sqlnb.spec import NUMERIC, Column, ModelSpec
+from sqlnb.store.kept import Kept
 from sqlnb.store.record import Stored, damaged
 from sqlnb.store.registry import Store
 from sqlnb.store.together import Reading, read_together
@@ -28,11 +29,15 @@ class Opened:
     store: Store
     stored: Stored
     fitted: Fitted
+    kept: Kept = field(default_factory=Kept)
 
     @classmethod
-    def of(cls, store: Store, name: str | None) -> Self:
-        stored, tables = store.open(name)
-        return cls(store, stored, _audited(store.engine, stored, tables))
+    def of(cls, store: Store, name: str | None, kept: Kept | None = None) -> Self:
+        """`kept` is what earlier calls on the same model have left."""
+        (stored, tables), kept = store.open(name), kept or Kept()
+        kept.renew(store.engine, stored, tables)
+        fitted = kept.get("fitted", None, lambda: _audited(store.engine, stored, tables))
+        return cls(store, stored, fitted, kept)
 
     @property
     def engine(self) -> Engine:
