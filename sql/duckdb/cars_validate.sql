@@ -386,9 +386,9 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
   SELECT
     fold_place, feature,
     DENSE_RANK() OVER (PARTITION BY feature ORDER BY value ASC) + 1 AS place,
-    SUM(CASE WHEN class_index = 2 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_2,
-    SUM(CASE WHEN class_index = 3 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_3,
-    SUM(CASE WHEN class_index = 4 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_4
+    SUM(CASE class_index WHEN 2 THEN term WHEN 1 THEN -term END) AS term_2,
+    SUM(CASE class_index WHEN 3 THEN term WHEN 1 THEN -term END) AS term_3,
+    SUM(CASE class_index WHEN 4 THEN term WHEN 1 THEN -term END) AS term_4
   FROM lookups AS terms
   GROUP BY fold_place, feature, value
 ), combinations AS (
@@ -397,9 +397,9 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
   SELECT
     start + turn AS counter,
     COUNT(value_terms.place) AS found,
-    COALESCE(SUM(term_2), 0) AS term_2,
-    COALESCE(SUM(term_3), 0) AS term_3,
-    COALESCE(SUM(term_4), 0) AS term_4
+    EXP(COALESCE(SUM(term_2), 0)) AS term_2,
+    EXP(COALESCE(SUM(term_3), 0)) AS term_3,
+    EXP(COALESCE(SUM(term_4), 0)) AS term_4
   FROM combinations
   LEFT JOIN value_terms
     ON value_terms.feature = combinations.feature AND value_terms.fold_place = DIVIDE(turn, size) + 1
@@ -409,21 +409,21 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
   SELECT
     codes.counter + 656 AS code,
     found,
-    EXP(LIST_EXTRACT(CAST('[-1.361601748529519, -1.361601748529519, -1.361601748529519, -1.361601748529519, -1.3535045382968995]' AS DOUBLE[]),
-      DIVIDE(codes.counter - 0, 500) + 1)) AS term_1,
-    EXP(term_2
-      + LIST_EXTRACT(CAST('[-2.367123614131617, -2.367123614131617, -2.367123614131617, -2.367123614131617, -2.3895964699836756]' AS DOUBLE[]),
-        DIVIDE(codes.counter - 0, 500) + 1)) AS term_2,
-    EXP(term_3
-      + LIST_EXTRACT(CAST('[-0.528339206258699, -0.528339206258699, -0.528339206258699, -0.528339206258699, -0.5248118657407306]' AS DOUBLE[]),
-        DIVIDE(codes.counter - 0, 500) + 1)) AS term_3,
-    EXP(term_4
-      + LIST_EXTRACT(CAST('[-2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.8064902739154625, -2.841581593726733]' AS DOUBLE[]),
-        DIVIDE(codes.counter - 0, 500) + 1)) AS term_4
+    LIST_EXTRACT(CAST('[0.25625000000000003, 0.25625000000000003, 0.25625000000000003, 0.25625000000000003, 0.2583333333333334]' AS DOUBLE[]),
+      DIVIDE(codes.counter - 0, 500) + 1) AS term_1,
+    term_2
+      * LIST_EXTRACT(CAST('[0.09374999999999999, 0.09374999999999999, 0.09374999999999999, 0.09374999999999999, 0.09166666666666666]' AS DOUBLE[]),
+        DIVIDE(codes.counter - 0, 500) + 1) AS term_2,
+    term_3
+      * LIST_EXTRACT(CAST('[0.5895833333333333, 0.5895833333333333, 0.5895833333333333, 0.5895833333333333, 0.5916666666666667]' AS DOUBLE[]),
+        DIVIDE(codes.counter - 0, 500) + 1) AS term_3,
+    term_4
+      * LIST_EXTRACT(CAST('[0.060416666666666674, 0.060416666666666674, 0.060416666666666674, 0.060416666666666674, 0.05833333333333333]' AS DOUBLE[]),
+        DIVIDE(codes.counter - 0, 500) + 1) AS term_4
   FROM RANGE(0, 2500) AS codes(counter)
   LEFT JOIN bundles AS sums ON sums.counter = codes.counter
 ), bundle_2 AS (
-  SELECT codes.counter + -2479 AS code, found, EXP(term_2) AS term_2, EXP(term_3) AS term_3, EXP(term_4) AS term_4
+  SELECT codes.counter + -2479 AS code, sums.* EXCLUDE (counter)
   FROM RANGE(2500, 2580) AS codes(counter)
   LEFT JOIN bundles AS sums ON sums.counter = codes.counter
 ), cells AS (
@@ -599,9 +599,9 @@ WITH classes_2 AS (  -- The classes, in the order that breaks ties.
   SELECT
     fold_place, feature,
     DENSE_RANK() OVER (PARTITION BY feature ORDER BY value ASC) + 1 AS place,
-    SUM(CASE WHEN class_index = 2 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_2,
-    SUM(CASE WHEN class_index = 3 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_3,
-    SUM(CASE WHEN class_index = 4 THEN term ELSE 0 END) - SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS term_4
+    SUM(CASE class_index WHEN 2 THEN term WHEN 1 THEN -term END) AS term_2,
+    SUM(CASE class_index WHEN 3 THEN term WHEN 1 THEN -term END) AS term_3,
+    SUM(CASE class_index WHEN 4 THEN term WHEN 1 THEN -term END) AS term_4
   FROM lookups_2 AS terms
   GROUP BY fold_place, feature, value
 ), combinations_2 AS (
@@ -636,7 +636,7 @@ WITH classes_2 AS (  -- The classes, in the order that breaks ties.
   FROM RANGE(0, 2500) AS codes(counter)
   LEFT JOIN bundles_2 AS sums ON sums.counter = codes.counter
 ), bundle_2_2 AS (
-  SELECT codes.counter + -2479 AS code, found, term_2 AS term_2, term_3 AS term_3, term_4 AS term_4
+  SELECT codes.counter + -2479 AS code, sums.* EXCLUDE (counter)
   FROM RANGE(2500, 2580) AS codes(counter)
   LEFT JOIN bundles_2 AS sums ON sums.counter = codes.counter
 ), cells_2 AS (

@@ -174,13 +174,14 @@ def by_bundles(row: Row) -> list[Term]:
     ]
     relative = _relative_sums(len(plan.fitted.classes), ref("term"))
     names = ["feature", "start", "size", "stride", "places"]
+    summed = "EXP(COALESCE(SUM(:x), 0))" if row.in_odds else "COALESCE(SUM(:x), 0)"
     query = nodes.template(
         "scoring/wide/bundle_terms.sql",
         terms=steps.add("lookups", nodes.union_all(lookups)),
         relative=nodes.named(relative),
         members=steps.add("members", dialect.rows(names, members)),
         folds=nodes.integer(folds),
-        sums=nodes.named({name: sql("COALESCE(SUM(:x), 0)", x=ref(name)) for name in relative}),
+        sums=nodes.named({name: sql(summed, x=ref(name)) for name in relative}),
     )
     about = "the summed terms of each combination of values, relative to the first class"
     sums = steps.add("bundles", query, about=about, materialized=True)
@@ -207,24 +208,22 @@ def _bundle_term(
     # Places count from 1, so a row's code is never below the sum of the strides.
     least = sum(stride for _, stride in digits)
     names = [f"term_{k}" for k in range(1, len(row.rows.fitted.classes) + 1)]
-    columns = {each: ref(each) for each in names[1:]}
+    columns = [nodes.star("sums", ["counter"])]
     if with_priors:
         fold = sql(
             "DIVIDE(codes.counter - :start, :size) + 1",
             start=nodes.integer(counters.start),
             size=nodes.integer(digits[-1][1]),
         )
-        columns = {
-            each: nodes.total([*filter(None, [columns.get(each)]), dialect.pick_number(fold, p)])
-            for each, p in zip(names, row.log_priors, strict=True)
-        }
-    if row.in_odds:
-        columns = {each: dialect.exponential(term) for each, term in columns.items()}
+        columns, combined = [ref("found")], nodes.product if row.in_odds else nodes.total
+        for k, (each, priors) in enumerate(zip(names, row.priors, strict=True)):
+            own = [*([ref(each)] if k else []), dialect.pick_number(fold, priors)]
+            columns.append(nodes.alias(combined(own), each))
     own_rows = sql(
-        """SELECT codes.counter + :shift AS code, found, :columns FROM :codes AS codes(counter)
+        """SELECT codes.counter + :shift AS code, :columns FROM :codes AS codes(counter)
            LEFT JOIN :sums AS sums ON sums.counter = codes.counter""",
         shift=nodes.integer(least - counters.start),
-        columns=nodes.named(columns),
+        columns=columns,
         # Only from a RANGE can DuckDB tell that every row will find a match.
         codes=nodes.call("RANGE", nodes.integer(counters.start), nodes.integer(counters.stop)),
         sums=sums,
@@ -239,7 +238,7 @@ def _bundle_term(
     )
     return Term(
         name,
-        [ref(each, table.name) if each in columns else None for each in names],
+        [ref(each, table.name) if k or with_priors else None for k, each in enumerate(names)],
         sql(":found > 0", found=ref("found", table.name)),
         inputs=[code],
         joins=[nodes.join(table, [same])],
@@ -249,14 +248,8 @@ def _bundle_term(
 
 def _relative_sums(classes: int, term: Node) -> dict[str, Node]:
     """Aggregates of rows with a `class_index`: each later class's term, less the first class's."""
-
-    def own(k: int) -> Node:
-        return sql(
-            "SUM(CASE WHEN class_index = :k THEN :term ELSE 0 END)", k=nodes.integer(k), term=term
-        )
-
-    first = own(1)
-    return {f"term_{k}": sql(":a - :b", a=own(k), b=first) for k in range(2, classes + 1)}
+    own = "SUM(CASE class_index WHEN :k THEN :term WHEN 1 THEN -:term END)"
+    return {f"term_{k}": sql(own, k=nodes.integer(k), term=term) for k in range(2, classes + 1)}
 
 
 def _size(plan: Plan, features: Sequence[Feature]) -> int:

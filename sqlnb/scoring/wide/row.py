@@ -4,6 +4,7 @@ Nothing here is changed in place. Adding a step gives a new row, and a term only
 and joins it needs, so the order in which terms are made plays no part.
 """
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -112,10 +113,11 @@ class Row:
         return self.dialect.pick_number(self.fold, numbers)
 
     @property
-    def log_priors(self) -> list[list[float]]:
-        """For each class, its ln prior in each fold."""
+    def priors(self) -> list[list[float]]:
+        """For each class, its prior in each fold: as a logarithm, unless the row is `in_odds`."""
         by_class = zip(*self.rows.fitted.log_priors, strict=True)
-        return [[ABSENT if p is None else p for p in folds] for folds in by_class]
+        logs = [[ABSENT if p is None else p for p in folds] for folds in by_class]
+        return [list(map(math.exp, folds)) for folds in logs] if self.in_odds else logs
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ def scores_of(start: Row, wanted: Wanted) -> Scores:
         ]
         joins, beside = [], []
     has_priors, scores = any(term.has_priors for term in terms), []
-    for k, (label, priors) in enumerate(zip(row.class_names, row.log_priors, strict=True)):
+    for k, (label, priors) in enumerate(zip(row.class_names, row.priors, strict=True)):
         parts = [] if has_priors else [_prior(row, k, priors)]
         parts += [part for term in terms if (part := term.by_class[k])]
         scores.append(
@@ -138,7 +138,7 @@ def _prior(row: Row, k: int, by_fold: Sequence[float]) -> Node:
     """An export shows the probability itself, and then any intercept that calibration added."""
     fitted, dialect = row.rows.fitted, row.dialect
     if row.rows.plan.style not in ("rows", "arrays"):
-        return row.by_fold(list(map(math.exp, by_fold)) if row.in_odds else by_fold)
+        return row.by_fold(by_fold)
     shift = fitted.spec.intercepts.get(fitted.classes[k])
     p = float(f"{math.exp(by_fold[0] - (shift or 0)):.15g}")
     return nodes.total(
