@@ -40,6 +40,10 @@ class Claim:
     def others(self) -> list[Record]:
         return [row for row in self.ledger.rows_of(self.name) if row[KEY] not in self._keys]
 
+    @property
+    def is_outranked(self) -> bool:
+        return generation(self.ledger.latest(self.name) or {}) >= self.generation
+
     def stake(self, tables: Sequence[str] = ()) -> bool:
         """Step 1. False if the model has meanwhile got a row that this claim does not outrank.
 
@@ -51,7 +55,7 @@ class Claim:
         ledger.add(mark(CLAIM, self.name, key, tables) | {"generation": self.generation})
         if self.others != known:
             ledger.engine.forget_catalog()
-        return generation(ledger.latest(self.name) or {}) < self.generation
+        return not self.is_outranked
 
     def win(self, row: Record) -> bool:
         """Step 3. False if another change's row has outranked this one."""

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlnb.engines import Engine
 from sqlnb.engines.base import Listed, Record
-from sqlnb.errors import quoted
+from sqlnb.errors import SqlnbError, quoted
 from sqlnb.kinds import KINDS, tables_for
 from sqlnb.query import nodes
 from sqlnb.store.ledger import KEY, Ledger, read_records
@@ -38,7 +38,14 @@ class Schema:
     def old_versions(self, prefix: str) -> list[Record]:
         """The rows of the versions that are kept with these tables, the last one replaced first."""
         name = f"{prefix}_{OLD_VERSIONS}"
-        rows = read_records(self.engine, self.table(name)) if name in self.existing else []
+        try:
+            rows = read_records(self.engine, self.table(name)) if name in self.existing else []
+        except SqlnbError:
+            # Without a transaction, a later change may have just dropped the list.
+            self.engine.forget_catalog()
+            if self.engine.dialect.rolls_back or name in self.existing:
+                raise
+            return []
         return sorted(rows, key=lambda row: -row["place"])
 
     def new_prefix(self, name: str) -> str:

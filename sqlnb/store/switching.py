@@ -6,6 +6,7 @@ of its own and stays there, and `claims.py` says how its row becomes the current
 """
 
 import contextlib
+import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -119,21 +120,29 @@ def _save_by_claim(schema: Schema, proposal: Proposal) -> _Succession:
         plan = _succession(schema, proposal, prefix, before)
         building = [f"{prefix}_{suffix}" for suffix in suffixes]
         needed = _build(schema, proposal, plan, before, before)
-    except BaseException:
+    except BaseException as error:
+        is_outranked = False
         with contextlib.suppress(SqlnbError):
             schema.drop_tables(building)
+            ledger.forget()
+            is_outranked = claim.is_outranked
             ledger.remove(claim.own)
+        # The change that won may have dropped a table that this one was reading.
+        if building and is_outranked and isinstance(error, SqlnbError):
+            raise _overtaken(name) from error
         raise
     row = plan.stored.to_row()
     if claim.win(row):
         outranked = [each for each in ledger.rows_of(name) if each[KEY] != prefix]
         _tidy(schema, outranked, needed, {before: plan.old})
-    elif not _withdraw(schema, claim, row, building):
+    elif not _withdraw(schema, claim, row, building, current):
         raise _overtaken(name)
     return plan
 
 
-def _withdraw(schema: Schema, claim: Claim, row: Record, tables: Sequence[str]) -> bool:
+def _withdraw(
+    schema: Schema, claim: Claim, row: Record, tables: Sequence[str], replaced: Record | None
+) -> bool:
     """Clear up after a row that is outranked. True if that is because a later change took it up."""
     schema.engine.forget_catalog()
     current = schema.ledger.current(claim.name)
@@ -141,12 +150,18 @@ def _withdraw(schema: Schema, claim: Claim, row: Record, tables: Sequence[str]) 
         # The model has been dropped since it was outranked.
         current = None
     kept = schema.old_versions(prefix_of(current)) if current else []
-    is_kept = any(each[KEY] == row[KEY] for each in kept)
-    changes = Stored.from_row(current).changes if current else ()
+    # A version that is rolled back to was among the model's changes before, which proves nothing.
+    is_built_on = _descends(current, row) and not _descends(replaced, row)
+    is_taken_up = is_built_on or any(each[KEY] == row[KEY] for each in kept)
     with contextlib.suppress(SqlnbError):
-        schema.drop_tables([] if is_kept else tables)
-        schema.ledger.remove([*claim.own, row])
-    return is_kept or any(change.model_version == row["model_version"] for change in changes)
+        # A change that takes a version up also clears up after it.
+        schema.drop_tables([] if is_taken_up else tables)
+        schema.ledger.remove([*claim.own, *([] if is_taken_up else [row])])
+    return is_taken_up
+
+
+def _descends(later: Record | None, row: Record) -> bool:
+    return later is not None and json.dumps(row["model_version"]) in str(later["changes"])
 
 
 def _drop_by_claim(schema: Schema, name: str) -> int:

@@ -95,6 +95,13 @@ class Warehouse:
     def drop(self, amount, before=lambda: None):
         self.store(before).drop("m")
 
+    def restore(self, amount, before=lambda: None):
+        """As `rollback` does."""
+        store = self.store(before)
+        current = store.choose("m")
+        [old] = store.old_versions(current)
+        self.save(store, amount, Stored.from_row(old).changes, follows=current["model_version"])
+
     def totals(self):
         """That of each version, the current one first. Each must be whole."""
         store, found = self.store(), []
@@ -268,6 +275,15 @@ def test_an_update_never_brings_back_a_dropped_model(fresh):
         outcomes = at_once([doing(house.drop, 0), doing(house.update, 4)], [1] * stalls + [0] * 50)
         assert (outcomes[0], house.totals()) == ("done", [])
         assert house.tables() == ["models"]
+
+
+def test_a_rollback_that_an_update_overtakes_says_so(con):
+    """It stalls just before it adds its row. The update's changes include the wanted version."""
+    house = Warehouse(con, deletes=True)
+    house.train(1)
+    house.update(2)
+    outcomes = at_once([doing(house.update, 4), doing(house.restore, 1)], [1] * 9 + [0] * 50)
+    assert (outcomes, house.totals()) == (["done", "refused"], [7, 3])
 
 
 def test_a_dropped_model_leaves_nothing_and_can_be_trained_again(fresh):
