@@ -19,8 +19,10 @@ def test_every_kind_comes_back_with_the_same_answers_and_bytes(tmp_path):
     path, one, two = tmp_path / "all.duckdb", tmp_path / "one.json", tmp_path / "two.json"
     path.write_bytes(gzip.decompress((FOLDER / f"format_{FORMAT_VERSION}.duckdb.gz").read_bytes()))
     with duckdb.connect(path) as con:
-        for row in sqlnb.models(con):
-            model = sqlnb.open_model(con, row["name"])
+        # For each kind, the last model that has it.
+        kinds = con.sql("SELECT UNNEST(settings ->> '$.features[*].kind'), name FROM nb.models")
+        for name in sorted(set(dict(kinds.fetchall()).values())):
+            model = sqlnb.open_model(con, name)
             sqlnb.copy(model, one, replace=True)
             back = sqlnb.copy(one, con, schema="back")
             assert (back.name, back.version) == (model.name, model.version)
@@ -85,3 +87,9 @@ def test_a_damaged_or_edited_file_is_refused(cars, edit, message):
     Path("cars.json").write_text(edit(Path("cars.json").read_text()))
     refused = cars.run("show --db cars.json")
     assert (refused.exit_code, message in refused.stderr) == (1, True)
+
+
+def test_a_file_that_was_written_earlier_still_opens(examples):
+    model = sqlnb.copy(FOLDER / "format_1.json", examples)
+    fresh = sqlnb.train(examples, "cars_train", target="class", features="safety")
+    np.testing.assert_allclose(posteriors(model, "cars_test"), posteriors(fresh, "cars_test"))

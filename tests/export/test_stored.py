@@ -1,0 +1,60 @@
+"""The tables that a training script makes are a stored model."""
+
+import gzip
+import json
+
+import duckdb
+import numpy as np
+import pytest
+
+import sqlnb
+from sqlnb.query.dialects import DIALECTS
+from sqlnb.spec import ModelSpec
+from sqlnb.store import FORMAT_VERSION
+from sqlnb.store.abridged import abridged, in_full
+from tests.released.models import FOLDER, made_up
+from tests.support import posteriors, snapshot
+
+
+def test_abridged_settings_lose_nothing_of_any_kind(tmp_path):
+    path = tmp_path / "all.duckdb"
+    path.write_bytes(gzip.decompress((FOLDER / f"format_{FORMAT_VERSION}.duckdb.gz").read_bytes()))
+    with duckdb.connect(path) as con:
+        for (text,) in con.sql("SELECT settings FROM nb.models").fetchall():
+            settings = {key: x for key, x in json.loads(text).items() if key != "traces"}
+            spec = ModelSpec.from_json(settings)
+            short = json.dumps(abridged(spec.to_json()))
+            assert ModelSpec.from_json(in_full(json.loads(short))) == spec
+            assert len(short) < len(text)
+
+
+def test_a_tuned_model_in_a_database_that_never_saw_sqlnb(con):
+    rows = made_up(200, 1)
+    options = {"target": "label", "features": "colour,size", "auto": True, "name": "It's"}
+    script = sqlnb.train_sql(con, rows, dialect="duckdb", train_table="t", **options)
+    with duckdb.connect() as warehouse:
+        warehouse.from_df(rows).create("t")
+        warehouse.execute(script)
+        built = sqlnb.open_model(warehouse)
+        due = posteriors(sqlnb.train(con, rows, **options), rows)
+        np.testing.assert_allclose(posteriors(built, "t"), due, atol=1e-9)
+        first = built.version
+        assert [(row["rows"], row["source"]) for row in built.history()] == [(200, "table 't'")]
+        assert built.update("t").rollback().version == first
+
+
+def test_a_table_of_the_users_that_is_named_models_is_left_alone(examples):
+    script = sqlnb.train_sql(examples, "cars_train", target="class", dialect="duckdb")
+    examples.execute("CREATE SCHEMA nb; CREATE TABLE nb.models AS SELECT 'model' AS name")
+    before = snapshot(examples)
+    with pytest.raises(duckdb.Error, match="table_prefix"):
+        examples.execute(script)
+    examples.execute("ROLLBACK")
+    assert snapshot(examples) == before
+
+
+def test_settings_that_fit_in_no_statement_are_left_out_with_a_warning(examples, monkeypatch):
+    monkeypatch.setattr(DIALECTS["trino"], "longest_statement", 50)
+    with pytest.warns(sqlnb.SqlnbWarning, match="settings are too long"):
+        script = sqlnb.train_sql(examples, "cars_train", target="class", dialect="trino")
+    assert '"models"' not in script
