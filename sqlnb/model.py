@@ -27,6 +27,7 @@ from sqlnb.options import (
     whole,
 )
 from sqlnb.results import Description, Drift, Evaluation, Records
+from sqlnb.sources import new_rows
 from sqlnb.store import Store, Stored, outcome
 from sqlnb.store.delivery import Delivery
 from sqlnb.store.opened import Opened
@@ -79,20 +80,26 @@ class Model:
         append: bool = False,
         output: str | os.PathLike[str] | None = None,
         escape_formulas: bool = False,
+        id: str | None = None,
+        new_only: bool = False,
         **options: Unpack[PredictOptions],
     ) -> Any:
         """One row for each row of the source, as the engine's lazy result.
 
         On DuckDB that is a relation. Fetch it before the model is changed. `into` (a table) and
         `output` (a file) write the rows at once. With `escape_formulas`, a spreadsheet that opens
-        a CSV `output` takes no cell for a formula.
+        a CSV `output` takes no cell for a formula. With `new_only`, the rows whose `id` is not yet
+        in the table `into` are added to it, and it is made if need be.
         """
         from sqlnb.scoring.predict import predict
 
         check_keywords(options, PredictOptions)
         path = None if output is None else Path(output)
-        delivery = Delivery(into, replace, append, path, escape_formulas)
-        with self._opened() as model:
+        if new_only or id is not None:
+            options = new_rows.checked_options(options, into, id, new_only, replace)
+        delivery = Delivery(into, replace, append, path, escape_formulas, id)
+        with delivery.engine_on(self._connection) as engine:
+            model = Opened.of(Store(engine, self._schema), self._name)
             result = predict(model, source, options, delivery)
         if delivery.is_stored:
             outcome.report(model=model.stored.name, model_version=model.stored.version)

@@ -1,14 +1,56 @@
 """`--new-only`: the rows whose id is not yet in the table that they are to be added to."""
 
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
-from sqlnb.engines import Engine
-from sqlnb.engines.base import Listed
-from sqlnb.errors import SqlnbError, quoted
+from sqlnb.engines import DuckDBEngine, Engine, engine_for
+from sqlnb.engines.base import Listed, name_parts
+from sqlnb.engines.turns import turn_on
+from sqlnb.errors import SqlnbError, UsageError, quoted
+from sqlnb.options import PredictOptions, listed, split
 from sqlnb.query import nodes
 from sqlnb.query.dialects.keys import Cell
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import SOURCE, Source
+
+# What threads take turns on, by the name of the DuckDB table that they add to.
+_TABLES: dict[str, object] = defaultdict(object)
+
+
+def checked_options(
+    options: PredictOptions, into: str | None, id_column: str | None, new_only: bool, replace: bool
+) -> PredictOptions:
+    """The options, with the id among the columns that are kept."""
+    if not new_only:
+        raise UsageError("--id is for --new-only. To keep a column, give --keep.")
+    if into is None or not id_column:
+        raise UsageError("--new-only needs --into TABLE, and --id COL, a unique key of the rows.")
+    if replace:
+        raise UsageError("--new-only adds to the table, so it can't --replace it.")
+    if options.get("limit") is not None:
+        raise UsageError("--limit ranks all of the rows, so it can't be --new-only.")
+    if options.get("keep") is None:
+        return options
+    keep = listed(options["keep"])
+    is_kept = id_column.casefold() in map(str.casefold, split(keep, [id_column]))
+    return options if is_kept else {**options, "keep": [id_column, *keep]}
+
+
+@contextlib.contextmanager
+def only_writer(connection: object, table: str) -> Iterator[Engine]:
+    """An engine that sees all that an earlier job has added to the table, where it can lock."""
+    with contextlib.ExitStack() as stack:
+        engine = engine_for(connection)
+        if isinstance(engine, DuckDBEngine):
+            # DuckDB keeps other processes out of the file, but has no lock for other connections.
+            stack.enter_context(turn_on(_TABLES[name_parts(table)[-1].lower()]))
+        elif engine.dialect.rolls_back:
+            with engine_for(connection) as looking:
+                found = looking.find(table)
+            engine.locks_first = found.table if found else None
+        yield stack.enter_context(engine)
 
 
 def new_rows(engine: Engine, rows: Source, id_column: str, scored: Listed | None) -> Source:

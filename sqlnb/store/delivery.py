@@ -1,18 +1,19 @@
 """Where a call's rows go: back to the caller, into a table, or into a file."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sqlnb import log
-from sqlnb.engines import Engine
+from sqlnb.engines import Engine, engine_for
 from sqlnb.errors import SqlnbError, UsageError, plural, quoted
 from sqlnb.query.nodes import Node
 from sqlnb.query.source import Source
 from sqlnb.sources import csv_cells, outputs
 from sqlnb.sources.destinations import Destination
-from sqlnb.sources.new_rows import new_rows
+from sqlnb.sources.new_rows import new_rows, only_writer
 from sqlnb.store import outcome
 from sqlnb.store.registry import Store
 
@@ -53,6 +54,11 @@ class Delivery:
     @property
     def _destination(self) -> Destination:
         return Destination(self.into or "", self.replace, self.append or self.new_by is not None)
+
+    def engine_on(self, connection: object) -> AbstractContextManager[Engine]:
+        if self.new_by is None or self.into is None:
+            return engine_for(connection)
+        return only_writer(connection, self.into)
 
     def rows_to_score(self, engine: Engine, rows: Source) -> Source:
         if self.new_by is None or self.into is None:

@@ -1,4 +1,4 @@
-"""`--output FILE` from a server: the same file that DuckDB writes from the same rows."""
+"""A server's scored rows: in a file like the one that DuckDB writes, or added to a table once."""
 
 import pandas
 import pytest
@@ -77,3 +77,16 @@ class TestOnPostgres:
         with pytest.raises(SqlnbError, match="division by zero"):
             model.predict(Query(rows.format(24_000, 25_000)), output=path)
         assert (path.read_text(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_only_new_rows_are_added(server, con, tmp_path):
+    rows = "SELECT UNNEST({}) AS code, 'v' || LENGTH(code) AS x, LENGTH(code) = 1 AS y"
+    model = sqlnb.train(
+        con, Query(rows.format(["a", "bb"])), target="y", kinds={"x": "categorical"}, features="x"
+    )
+    model = sqlnb.copy(model, server, schema="nightly")
+    for codes in (["a", "long one"], ["a", "A", "a ", "long one"], ["a"]):
+        con.sql(rows.format(codes)).write_parquet(str(tmp_path / "arrived.parquet"))
+        sqlnb.load(server, tmp_path / "arrived.parquet", table="arrived", replace=True)
+        scored = model.predict("arrived", into="scored_once", id="code", new_only=True, keep=[])
+    assert sorted(row[0] for row in scored.fetchall()) == ["A", "a", "a ", "long one"]

@@ -1,5 +1,6 @@
 """Changing a model on PostgreSQL, beside views, other threads and Ctrl-C."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -62,3 +63,33 @@ def test_a_forgotten_batch_frees_its_id(pg, model):
 def test_an_interrupt_after_the_commit_is_no_failure(url, pg, model):
     status = interrupted_after("learned 600 more rows", "update", "--table", "cars", "--db", url)
     assert (status, rows_learned(pg)) == (0, 1200)
+
+
+def test_a_second_job_waits_and_then_finds_no_new_rows(url, pg, model):
+    import psycopg
+
+    pg.execute("CREATE TABLE nb.rows AS SELECT ROW_NUMBER() OVER () AS id, * FROM cars")
+    new = {"into": "nb.scored", "id": "id", "new_only": True}
+    model.predict(Query("SELECT * FROM nb.rows LIMIT 0"), **new)
+    with (
+        psycopg.connect(url) as first,
+        psycopg.connect(url) as second,
+        ThreadPoolExecutor() as pool,
+    ):
+        # Inside this transaction, the first job has added its rows but not committed them.
+        first.execute("SELECT 1")
+        sqlnb.open_model(first).predict("nb.rows", **new)
+        job = pool.submit(sqlnb.open_model(second).predict, "nb.rows", **new)
+        while not (job.done() or pg.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall()):
+            time.sleep(0.01)
+        first.commit()
+        job.result()
+    assert pg.execute("SELECT COUNT(*) FROM nb.scored").fetchall() == [(600,)]
+
+
+def test_a_view_survives_a_rollback_of_a_model_with_the_longest_name(pg):
+    name = "n" * (63 - len("_tuned_triples"))
+    model = sqlnb.train(pg, "cars", target="class", name=name).update("cars")
+    pg.execute(f"CREATE VIEW nb.total AS SELECT SUM(n) FROM nb.{name}_priors")
+    model.rollback()
+    assert pg.execute("TABLE nb.total").fetchall() == [(600,)]

@@ -30,6 +30,10 @@ def predict(
     columns: PredictionFlags,
     destination: IntoFlags,
     database: Database,
+    new_only: Annotated[
+        bool, switch("--new-only", "Add only the rows whose --id is not yet in the --into table.")
+    ] = False,
+    id: Annotated[str | None, option("COL", "For --new-only: a unique key of the rows.")] = None,
     output: Annotated[
         str | None, option("FILE", "Write a .csv, .parquet, .jsonl or .xlsx.")
     ] = None,
@@ -46,6 +50,7 @@ def predict(
       sqlnb predict --table cars_test --probabilities --into scored
     """
     source, keywords = rows.source(), rows.keywords() | columns.keywords() | destination.keywords()
+    keywords |= {"new_only": new_only, "id": id}
     is_printed = destination.into is None and output in (None, "-")
     if is_printed:
         is_csv = output_format != Format.json and not is_for_people(output_format)
