@@ -42,7 +42,7 @@ def spooled(
     ):
         path = Path(own) / "rows"
         local.run(f"SET temp_directory = {local.dialect.render(nodes.text(own))}")
-        # DuckDB would keep all that it reads, and more threads would hold rows to put them in order.
+        # DuckDB would keep all that it reads, and more threads would hold rows to sort them.
         local.run("SET enable_external_file_cache = false; SET threads = 1")
         decimals = {n: _Digits() for n, c in enumerate(columns) if is_typed and _is_open_ended(c)}
         longest = _spool(reader, path, decimals)
