@@ -30,6 +30,7 @@ from sqlnb.results import Description, Drift, Evaluation, Records
 from sqlnb.sources import new_rows
 from sqlnb.store import Store, Stored, outcome
 from sqlnb.store.delivery import Delivery
+from sqlnb.store.kept import Kept
 from sqlnb.store.opened import Opened
 
 if TYPE_CHECKING:
@@ -40,13 +41,14 @@ class Model:
     """A model in a database. Get one from `train` or `open_model`."""
 
     def __init__(self, connection: Any, schema: str | Sequence[str], name: str | None) -> None:
-        # It holds only where the model is stored, so each call sees the model as it is by then.
+        # It holds where the model is stored, so each call sees the model as it is by then.
         self._connection, self._schema, self._name = connection, schema, name
+        self._kept = Kept()
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Opened]:
         with engine_for(self._connection) as engine:
-            yield Opened.of(Store(engine, self._schema), self._name)
+            yield Opened.of(Store(engine, self._schema), self._name, self._kept)
 
     def _stored(self) -> Stored:
         """Its row in `models`, without the check of its tables."""
