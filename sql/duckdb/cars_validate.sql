@@ -290,7 +290,7 @@ WITH by_value AS (
 )
 SELECT feature, one, other FROM twins WHERE place = 1
 UNION ALL
-SELECT by_value.feature AS feature, NULL AS one, NULL AS other
+SELECT by_value.feature AS feature, CAST(NULL AS TEXT) COLLATE "C" AS one, CAST(NULL AS TEXT) COLLATE "C" AS other
 FROM by_value
 JOIN blind ON blind.feature = by_value.feature
 GROUP BY by_value.feature, blind.mistakes

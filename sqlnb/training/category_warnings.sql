@@ -27,7 +27,7 @@ SELECT feature, one, other
 FROM twins
 WHERE place = 1
 UNION ALL
-SELECT by_value.feature AS feature, NULL AS one, NULL AS other
+SELECT by_value.feature AS feature, :no_value AS one, :no_value AS other
 FROM by_value
 JOIN blind ON blind.feature = by_value.feature
 GROUP BY by_value.feature, blind.mistakes

@@ -81,6 +81,8 @@ def warn_of_columns(engine: Engine, model: Built, source: Source) -> None:
         "training/category_warnings.sql",
         likelihoods=tables["likelihoods"],
         spelling=dialect.exact(spelling),
+        # In a grouped query, BigQuery takes a bare NULL for an integer.
+        no_value=dialect.exact_text(None),
         least=least,
     )
     has_rows = any(LIKELIHOODS in KINDS[each.kind].tables for each in spec.features)
