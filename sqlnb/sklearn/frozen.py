@@ -38,14 +38,15 @@ class Frozen:
 
     @classmethod
     def of(cls, connection: Any) -> Self:
-        """The only model of a private connection."""
+        """The only model of a private connection, without its earlier versions."""
         tables = {}
         with DuckDBEngine(connection) as engine:
-            for name, listed in engine.tables_in(engine.schema_path([DEFAULT_SCHEMA])).items():
-                columns = engine.columns(listed.table)
+            store = Store(engine, DEFAULT_SCHEMA)
+            for table in (nodes.table(*store.path, "models"), *store.open(None)[1].values()):
+                name, columns = table.name, engine.columns(table)
                 # pandas would round a decimal to a float.
                 exact = {c.name: "VARCHAR" if c.family == "decimal" else c.type for c in columns}
-                frame = engine.relation(_cast(listed.table, exact)).df()
+                frame = engine.relation(_cast(table, exact)).df()
                 tables[name] = frame, {column.name: column.type for column in columns}
         return cls(tables)
 
