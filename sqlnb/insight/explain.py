@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlnb.kinds.fitted import Fitted, feature_name
+from sqlnb.kinds.fitted import feature_name
 from sqlnb.options import Label, Names, split
 from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect, keys
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.query.source import SOURCE, Source
-from sqlnb.scoring import by_column, long, requests
+from sqlnb.scoring import batches, by_column, long, requests
 from sqlnb.scoring.answers import Wanted, rounded
+from sqlnb.scoring.choice import choose_plan
 from sqlnb.scoring.mismatches import warn_of_mismatches
 from sqlnb.scoring.plan import Plan
 from sqlnb.scoring.posteriors import Posteriors
@@ -27,14 +28,15 @@ def explain(
     engine, fitted = model.engine, model.fitted
     wanted = requests.decision_from(engine, fitted, {"positive": positive})
     kept = split(keep, [column.name for column in rows.columns])
-    query = _query(engine.dialect, fitted, rows, wanted, kept, prefix)
+    plan = choose_plan(engine, fitted, "long", Wanted(reasons=1), rows=rows.rows)
+    query = _query(engine.dialect, plan, rows, wanted, kept, prefix)
     warn_of_mismatches(engine, fitted, rows)
     return engine.lazy(query, rows)
 
 
 def _query(
     dialect: Dialect,
-    fitted: Fitted,
+    plan: Plan,
     source: Source,
     wanted: Wanted,
     keep: Sequence[str],
@@ -43,15 +45,9 @@ def _query(
     """Row by row: the prior, then each feature or known word, the strongest first."""
     # A table's own numbers have gaps where rows were deleted.
     source = replace(source, position=None, splits=())
-    rows = ScoredRows(dialect, Plan(fitted), source)
-    steps, posteriors = rows.steps, Posteriors(rows, long.all_terms(rows), wanted)
-    explained = nodes.template(
-        "insight/explain.sql",
-        contributions=steps.add("contributions", posteriors.contributions()),
-        cells=steps.add("every_feature", _cells(rows), about="also those that add nothing"),
-        names=posteriors.names,
-        prior=dialect.exact(nodes.text(PRIOR)),
-    )
+    rows = ScoredRows(dialect, plan, source)
+    steps, fitted = rows.steps, plan.fitted
+    explained = batches.stacked(rows, "explained", lambda batch: _explained(batch, wanted))
     table, row_id, index = _indexed(rows)
 
     def label(name: str) -> Node:
@@ -74,7 +70,7 @@ def _query(
         nodes.alias(table, SOURCE),
         joins=[
             nodes.join(
-                nodes.alias(steps.add("explained", explained), "explained"),
+                nodes.alias(explained, "explained"),
                 [sql("explained.row_id = :id", id=row_id)],
             )
         ],
@@ -87,6 +83,17 @@ def _query(
         ],
     )
     return steps.finish(query)
+
+
+def _explained(rows: ScoredRows, wanted: Wanted) -> Node:
+    steps, posteriors = rows.steps, Posteriors(rows, long.all_terms(rows), wanted)
+    return nodes.template(
+        "insight/explain.sql",
+        contributions=steps.add("contributions", posteriors.contributions()),
+        cells=steps.add("every_feature", _cells(rows), about="also those that add nothing"),
+        names=posteriors.names,
+        prior=rows.dialect.exact(nodes.text(PRIOR)),
+    )
 
 
 def _cells(rows: ScoredRows) -> Node:

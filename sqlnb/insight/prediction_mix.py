@@ -42,7 +42,7 @@ def prediction_mix(dialect: Dialect, plan: Plan, source: Source, weight: Node) -
     if plan.batch_rows is None:
         return rows.steps.finish(summed(rows))
     query = "SELECT label, SUM(amount) AS amount FROM :t AS sums GROUP BY label"
-    return rows.steps.finish(sql(query, t=batches.stacked(rows, summed, weight)))
+    return rows.steps.finish(sql(query, t=batches.stacked(rows, "sums", summed, weight)))
 
 
 def _long(rows: ScoredRows, weight: Node) -> Node:

@@ -29,7 +29,7 @@ def answers(rows: ScoredRows, answer: Callable[[ScoredRows], Answers]) -> Answer
         row_id = nodes.alias(ref(batch.source.position or "", SOURCE), "row_id")
         return nodes.select([row_id, *nodes.named(columns)], own.table, joins=own.joins)
 
-    table, (numbered, row_id) = stacked(rows, scored), rows.identified
+    table, (numbered, row_id) = stacked(rows, "answers", scored), rows.identified
     return replace(
         found[0],
         table=nodes.alias(numbered, SOURCE),
@@ -39,14 +39,16 @@ def answers(rows: ScoredRows, answer: Callable[[ScoredRows], Answers]) -> Answer
     )
 
 
-def stacked(rows: ScoredRows, query_of: Callable[[ScoredRows], Node], *more: Node) -> exp.Table:
+def stacked(
+    rows: ScoredRows, name: str, query_of: Callable[[ScoredRows], Node], *more: Node
+) -> exp.Table:
     """A step with the rows that a query gives for every batch, or for all the rows if they are few.
 
     The query may use the model's columns, and those of the source that are in `more`.
     """
     steps, size = rows.steps, rows.plan.batch_rows
     if size is None:
-        return steps.add("scored_rows", query_of(rows))
+        return steps.add(name, query_of(rows))
     table, row_id = rows.identified
     own_id, own_batch = rows.names.new("nb_id"), rows.names.new("nb_batch")
     cells = [*rows.cells.values(), *filter(None, (rows.fold, rows.label))]
@@ -55,7 +57,7 @@ def stacked(rows: ScoredRows, query_of: Callable[[ScoredRows], Node], *more: Nod
     number = sql("DIVIDE(ROW_NUMBER() OVER () - 1, :size)", size=nodes.integer(size))
     ours = nodes.named({own_id: row_id, own_batch: number})
     every = nodes.select(
-        [*(nodes.column(name, SOURCE) for name in names), *ours], nodes.alias(table, SOURCE)
+        [*(nodes.column(each, SOURCE) for each in names), *ours], nodes.alias(table, SOURCE)
     )
     batched = steps.add("batched", every, materialized=True)
 
@@ -87,5 +89,5 @@ def stacked(rows: ScoredRows, query_of: Callable[[ScoredRows], Node], *more: Nod
     )
     about = f"The rows are scored {size:,} at a time."
     return steps.add(
-        "batches", nodes.select([nodes.STAR], nodes.subquery(result, "looped")), about=about
+        name, nodes.select([nodes.STAR], nodes.subquery(result, "looped")), about=about
     )

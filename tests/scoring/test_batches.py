@@ -67,6 +67,9 @@ def test_every_answer_is_carried_out_of_its_batch(con, table, shrink, plan):
             {"reasons": 2, "positive": 3, "threshold": 0.1, "points": "600,50,20"},
         ]
         found = [model.predict("t", plan=plan, **each).df().round(8).to_csv() for each in asked]
+        if plan == "long":
+            found.append(model.explain("t", keep="size").df().round(8).to_csv())
+            found.append(model.drift("t").to_frame().round(8).to_csv())
         folds = sqlnb.cross_validate(con, "t", fold_column="part", plan=plan, **options).folds
         return found, [round(fold["log_loss"], 9) for fold in folds]
 
