@@ -90,7 +90,8 @@ class Ranged(Kind):
             by_fold=format.by_fold,
             cells=steps.add("cells", dialect.fence(cells), about="Each column becomes a row."),
             most=nodes.integer(MOST_TENS),
-            least=dialect.double(10.0**-MOST_TENS),
+            # Any number within the lowest power of ten that has the narrowest slices would do.
+            least=dialect.double(float(f"5e{2 - MOST_TENS}")),
             largest=dialect.double(999 * 10**MOST_TENS),
         )
         return nodes.template(

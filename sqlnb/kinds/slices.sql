@@ -1,11 +1,13 @@
 WITH
 -- A slice is 10^tens wide. Near a power of ten, the small shift picks the width that gives the same
--- slice on either side, so an engine's last digits of LN decide nothing.
+-- slice on either side, so an engine's last digits of LN decide nothing. The bounds are written with
+-- CASE, which is quicker than GREATEST and LEAST.
 sized AS (
-  SELECT fold, feature, class, amount, x, GREATEST(-:largest, LEAST(:largest, x)) AS bounded,
-    LEAST(:most, GREATEST(-:most, FLOOR(
-      LN(GREATEST(ABS(x), :least)) / 2.302585092994046e0 + CASE WHEN x < 0 THEN 1e-4 ELSE -1e-4 END
-    ) - 2)) AS tens
+  SELECT fold, feature, class, amount, x,
+    CASE WHEN x > :largest THEN :largest WHEN x < -:largest THEN -:largest ELSE x END AS bounded,
+    CASE WHEN ABS(x) < :least THEN -:most WHEN ABS(x) > :largest THEN :most
+      ELSE FLOOR(LN(ABS(x)) / 2.302585092994046e0 + CASE WHEN x < 0 THEN 1e-4 ELSE -1e-4 END) - 2
+    END AS tens
   FROM :cells AS cells
   WHERE x IS NOT NULL
 ),
