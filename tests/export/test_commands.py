@@ -33,7 +33,7 @@ def test_train_from_a_file_needs_no_database(terminal, tmp_path, examples):
     assert [path.name for path in tmp_path.iterdir()] == ["train.sql"]
     assert len(examples.execute((tmp_path / "train.sql").read_text()).fetchall()) == 600
     made = {path[1:] for path in snapshot(examples) if path[1] != "main"}
-    assert made == {("ml", "cars_priors"), ("ml", "cars_likelihoods")}
+    assert made == {("ml", "cars_priors"), ("ml", "cars_likelihoods"), ("ml", "models")}
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_refused_connection_does_not_show_the_password(cars):
         unanswered.bind(("127.0.0.1", 0))
         address = f"mysql://me:hunter2@127.0.0.1:{unanswered.getsockname()[1]}/db"
         result = cars.run(f"{PREDICT} mysql --verbose --verify", address)
-    assert "can't connect to mysql" in result.stderr
+    assert "can't connect to MySQL" in result.stderr
     assert "hunter2" not in result.stderr
 
 

@@ -129,7 +129,7 @@ def test_a_failed_copy_leaves_no_file(cars, tmp_path):
 @pytest.mark.parametrize(
     "address",
     [
-        "mysql://me:hunter2@localhost/shop",
+        "oracle://me:hunter2@localhost/shop",
         "postgresql+psycopg://me:hunter2@localhost/shop",
         "dbname=shop password=hunter2",
     ],
