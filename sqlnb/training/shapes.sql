@@ -6,20 +6,20 @@ by_class AS (
   WHERE x IS NOT NULL
   GROUP BY place, class
 ),
--- each number's distance from its class's mean, scaled so that no power overflows or underflows
+-- Each number's distance from its class's mean, scaled so that no power overflows or underflows.
+-- A NULL adds 0 to every sum.
 distances AS (
-  SELECT cells.place AS place, cells.class AS class, amount,
+  SELECT cells.place AS place, cells.class AS class, amount, size AS class_size,
     CASE WHEN x = lowest THEN amount ELSE 0 END AS at_lowest,
     CASE WHEN x = highest THEN amount ELSE 0 END AS at_highest,
     CASE WHEN highest > lowest AND ABS(x - centre) * 1e30 > highest - lowest
       THEN (x - centre) / (highest - lowest) ELSE 0 END AS z
   FROM :cells AS cells
   JOIN by_class ON by_class.place = cells.place AND by_class.class = cells.class
-  WHERE x IS NOT NULL
 ),
 moments AS (
   SELECT place, class, GREATEST(SUM(at_lowest), SUM(at_highest)) AS at_an_end,
-    NULLIF(SUM(amount * z * z) / SUM(amount), 0) AS variance,
+    NULLIF(SUM(amount * z * z) / MIN(class_size), 0) AS variance,
     SUM(amount * z * z * z) AS cubes, SUM(amount * z * z * z * z) AS fourths
   FROM distances
   GROUP BY place, class
