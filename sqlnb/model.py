@@ -101,7 +101,7 @@ class Model:
             options = new_rows.checked_options(options, into, id, new_only, replace)
         delivery = Delivery(into, replace, append, path, escape_formulas, id)
         with delivery.engine_on(self._connection) as engine:
-            model = Opened.of(Store(engine, self._schema), self._name)
+            model = Opened.of(Store(engine, self._schema), self._name, self._kept)
             result = predict(model, source, options, delivery)
         if delivery.is_stored:
             outcome.report(model=model.stored.name, model_version=model.stored.version)
