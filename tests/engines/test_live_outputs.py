@@ -5,6 +5,7 @@ import pytest
 
 import sqlnb
 from sqlnb import Query, SqlnbError
+from tests.engines.live import fetched
 
 ROWS = """SELECT i AS id, ['a,"b"', e'c\\nd', '', NULL, '=1+1', 'é'][i % 6 + 1] AS "the text",
   i / 7 AS size, DATE '2024-02-27' + i::INTEGER AS day, i % 3 = 0 AS y FROM range(12) t(i)"""
@@ -89,4 +90,4 @@ def test_only_new_rows_are_added(server, con, tmp_path):
         con.sql(rows.format(codes)).write_parquet(str(tmp_path / "arrived.parquet"))
         sqlnb.load(server, tmp_path / "arrived.parquet", table="arrived", replace=True)
         scored = model.predict("arrived", into="scored_once", id="code", new_only=True, keep=[])
-    assert sorted(row[0] for row in scored.fetchall()) == ["A", "a", "a ", "long one"]
+    assert sorted(row["code"] for row in fetched(scored)) == ["A", "a", "a ", "long one"]
