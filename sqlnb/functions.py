@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Unpack, cast, overload
 
 from sqlnb.engines import DuckDBEngine, engine_for
+from sqlnb.engines.base import name_parts
 from sqlnb.engines.connecting import Access, Resources, scratch_database
 from sqlnb.engines.registry import server_at
 from sqlnb.errors import UsageError
@@ -240,6 +241,8 @@ def load(
         if not is_local:
             from sqlnb.store.copying import moved_rows
 
+            # The user may have no right to the models' schema, or keep their models elsewhere.
+            engine.workplace = engine.schema_path(name_parts(table)[:-1])
             source = moved_rows(reader, source, engine)
         return delivery.deliver(engine, source.everything, source)
 

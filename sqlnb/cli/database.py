@@ -27,7 +27,8 @@ class Database:
         str,
         option(
             "DB",
-            "A DuckDB file (default: sqlnb.duckdb), postgresql://..., or Spark.",
+            "A DuckDB file (default: sqlnb.duckdb), or an address: postgresql://, snowflake://, "
+            "bigquery://, databricks://, clickhouse://, trino://, mysql://, sqlite:/// or Spark's.",
             envvar="SQLNB_DB",
         ),
     ] = "sqlnb.duckdb"

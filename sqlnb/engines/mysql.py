@@ -113,7 +113,9 @@ class MySQLEngine(WarehouseEngine, DbApiEngine):
         self._drop_quietly(aside)
 
     def _empty_texts(self, names: Sequence[str]) -> exp.Table:
-        return self._declare("upload", dict.fromkeys(names, "LONGTEXT CHARACTER SET utf8mb4"))
+        # Made from a query, each column would be only as wide as its first text.
+        text = self._rendered(self.dialect.declared_type("VARCHAR"))
+        return self._declare("upload", dict.fromkeys(names, text))
 
     def _send(self, table: exp.Table, names: Sequence[str], batch: Batch) -> None:
         self._send_as_parameters(table, batch, "%s")

@@ -15,12 +15,6 @@ from sqlnb.store.abridged import abridged
 from sqlnb.store.record import COLUMNS, FORMAT_VERSION
 
 _LONGEST_PIECE = 108
-# On these engines `Dialect.now_text` has only whole seconds, which two runs could share.
-_FINER_NOW = {
-    "sqlite": call("STRFTIME", nodes.text("%Y-%m-%d %H:%M:%f"), nodes.text("now")),
-    "mysql": nodes.cast(call("UTC_TIMESTAMP", nodes.integer(6)), "VARCHAR"),
-    "clickhouse": call("toString", call("now64", nodes.integer(6), nodes.text("UTC"))),
-}
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,7 @@ class Entry:
             "settings": _in_pieces(self._settings),
             "changes": self._changes(),
         }
-        now = _FINER_NOW.get(dialect.name) or dialect.now_text()
+        now = dialect.now_text()
         run = sql("SELECT :now AS utc, SUM(n) AS n FROM :priors", now=now, priors=priors)
         return nodes.select(nodes.named(values), nodes.subquery(run, "run"))
 

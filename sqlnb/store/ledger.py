@@ -24,12 +24,6 @@ NAME = "models"
 KEY = "table_prefix"
 # What a mark has for its `model_version`.
 CLAIM, DROPPED = "claim", "dropped"
-# These engines declare a column with another type than they cast a value to.
-_DECLARED = {
-    "clickhouse": {"VARCHAR": "String", "TIMESTAMP": "DateTime"},
-    "mysql": {"VARCHAR": "LONGTEXT CHARACTER SET utf8mb4", "TIMESTAMP": "DATETIME"},
-    "sqlite": {"VARCHAR": "TEXT"},
-}
 
 
 def column_types(dialect: Dialect) -> dict[str, str]:
@@ -39,26 +33,12 @@ def column_types(dialect: Dialect) -> dict[str, str]:
 def creation(dialect: Dialect, table: exp.Table) -> Node:
     """The statement that makes `models`, unless it is there."""
     columns = [
-        exp.ColumnDef(this=nodes.own(name), kind=_declared(dialect, type_name))
+        exp.ColumnDef(this=nodes.own(name), kind=dialect.declared_type(type_name))
         for name, type_name in column_types(dialect).items()
     ]
-    properties = dialect.create_table(table, nodes.NULL).args.get("properties")
-    if dialect.name in ("spark", "databricks"):
-        # Parquet has no DELETE, and an overwrite that failed would lose every row. So each key
-        # gets a partition, which can be dropped.
-        by_key = exp.PartitionedByProperty(this=exp.Schema(expressions=[nodes.own(KEY)]))
-        properties = exp.Properties(expressions=[by_key])
+    properties = dialect.properties_for_removal(KEY)
     declared = exp.Schema(this=table, expressions=columns)
     return exp.Create(this=declared, kind="TABLE", exists=True, properties=properties)
-
-
-def _declared(dialect: Dialect, type_name: str) -> Node:
-    own = _DECLARED.get(dialect.name)
-    return (
-        dialect.type_named(type_name)
-        if own is None
-        else exp.Var(this=own.get(type_name, type_name))
-    )
 
 
 def mark(what: str, name: str, key: str, tables: Sequence[str] = ()) -> Record:

@@ -5,6 +5,7 @@ import re
 import secrets
 import sys
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from sqlglot import Dialect as Translator
 from sqlglot import exp
@@ -114,6 +115,8 @@ class Dialect:
     folds_joined_constants = True
     # The wide plan's steps are joined beside the source's row with `lateral`, and are not CTEs.
     has_lateral_steps = False
+    # For `declared_type`. A type that is not listed keeps its name.
+    declared_types: ClassVar[Mapping[str, str] | None] = None
 
     def render(self, statement: Node, *, pretty: bool = False) -> str:
         tree, translator = nodes.rewrite(statement, self.adapt), self.sqlglot
@@ -259,6 +262,11 @@ class Dialect:
         """The engine's own type for one that is named as DuckDB names it."""
         found: Node = self.adapt(nodes.cast(nodes.NULL, name)).args["to"]
         return found
+
+    def declared_type(self, name: str) -> Node:
+        """The same for a column's definition, which in some engines has other types than a cast."""
+        own = self.declared_types
+        return self.type_named(name) if own is None else exp.Var(this=own.get(name, name))
 
     def parsed(self, text: Node, type_name: str) -> Node:
         """Text as another type, or NULL where it is not one."""
@@ -427,6 +435,10 @@ class Dialect:
     def create_table(self, table: Node, query: Node, *, temporary: bool = False) -> Node:
         properties = exp.Properties(expressions=[exp.TemporaryProperty()]) if temporary else None
         return exp.Create(this=table, kind="TABLE", expression=query, properties=properties)
+
+    def properties_for_removal(self, key: str) -> Node | None:
+        """Those of a new table from which `Engine.remove_rows` will take rows by this column."""
+        return self.create_table(nodes.NULL, nodes.NULL).args.get("properties")
 
     def drop_table(self, table: Node) -> Node:
         return sql("DROP TABLE IF EXISTS :t", t=table)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import LiteralString
+from typing import ClassVar, LiteralString
 
 from sqlglot import exp
 
@@ -71,6 +71,7 @@ class _Tokenizer(ListTokenizer):
 
 class ClickHouse(Dialect):
     name = "clickhouse"
+    declared_types: ClassVar = {"VARCHAR": "String", "TIMESTAMP": "DateTime"}
     tokenizer = _Tokenizer()
     drops_columns = True
     folds_joined_constants = False
@@ -120,6 +121,9 @@ class ClickHouse(Dialect):
 
     def microsecond_text(self, timestamp: Node) -> Node:
         return call("toString", call("toDateTime64", timestamp, nodes.integer(6)))
+
+    def now_text(self) -> Node:
+        return call("toString", call("now64", nodes.integer(6), nodes.text("UTC")))
 
     def joined_name(self, name: str) -> str:
         # With this prefix, `_with_distinct_names` has no need to rename it.

@@ -5,6 +5,7 @@ so values are compared as bytes.
 """
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from sqlglot import exp
 
@@ -111,6 +112,10 @@ class _Tokenizer(Tokenizer):
 
 class MySQL(Dialect):
     name = "mysql"
+    declared_types: ClassVar = {
+        "VARCHAR": "LONGTEXT CHARACTER SET utf8mb4",
+        "TIMESTAMP": "DATETIME",
+    }
     tokenizer = _Tokenizer()
     most_columns = 1_000
     longest_statement = 4_000_000
@@ -140,6 +145,9 @@ class MySQL(Dialect):
 
     def microsecond_text(self, timestamp: Node) -> Node:
         return call("DATE_FORMAT", timestamp, nodes.text("%Y-%m-%d %H:%i:%s.%f"))
+
+    def now_text(self) -> Node:
+        return self.as_text(call("UTC_TIMESTAMP", nodes.integer(6)))
 
     def parsed(self, text: Node, type_name: str) -> Node:
         # A cast makes 0 of any text, or stops a statement that writes a table.

@@ -4,6 +4,8 @@ It has no tokenizer, because its regular expressions know only ASCII letters, an
 the same words as the other engines.
 """
 
+from typing import ClassVar
+
 from sqlglot import exp
 
 from sqlnb.errors import SqlnbError, quoted
@@ -19,6 +21,7 @@ _END = "\x01"
 
 class Redshift(PostgresFamily):
     name = "redshift"
+    declared_types: ClassVar = {"VARCHAR": "VARCHAR(65535)"}
     rolls_back = True
     longest_name = 127
     has_values = False

@@ -109,5 +109,11 @@ class Spark(Dialect):
             )
         super().check_table_name(name)
 
+    def properties_for_removal(self, key: str) -> Node | None:
+        # Parquet has no DELETE, and an overwrite that failed would lose every row. So each key
+        # gets a partition, which can be dropped.
+        by_key = exp.PartitionedByProperty(this=exp.Schema(expressions=[nodes.own(key)]))
+        return exp.Properties(expressions=[by_key])
+
     def stored_order(self, names: Sequence[str]) -> list[Node]:
         return []

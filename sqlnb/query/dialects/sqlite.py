@@ -4,6 +4,7 @@ SQLite has no regular expressions or hash functions, so this dialect has no toke
 """
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from sqlglot import exp
 
@@ -16,6 +17,7 @@ _TYPES = {"DOUBLE": "REAL", "TEXT": "TEXT", "BIGINT": "INTEGER"}
 
 class SQLite(Dialect):
     name = "sqlite"
+    declared_types: ClassVar = {"VARCHAR": "TEXT"}
     has_schemas = False
     has_zones = False
     values_are_a_query = True
@@ -77,6 +79,9 @@ class SQLite(Dialect):
         text = sql("REPLACE(:t, 'T', ' ')", t=timestamp)
         trimmed = call("RTRIM", call("RTRIM", text, nodes.text("0")), nodes.text("."))
         return without_midnight(nodes.case([(sql(":t LIKE '%.%'", t=text), trimmed)], text))
+
+    def now_text(self) -> Node:
+        return call("STRFTIME", nodes.text("%Y-%m-%d %H:%M:%f"), nodes.text("now"))
 
     def parsed(self, text: Node, type_name: str) -> Node:
         if type_name == "BOOLEAN":
