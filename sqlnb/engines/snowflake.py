@@ -61,13 +61,11 @@ class SnowflakeEngine(WarehouseEngine, DbApiEngine):
     def _execute(self, text: str) -> list[Record]:
         rows = super()._execute(text)
         # Snowflake commits at each CREATE and DROP, so a change to a model can't wait for the user.
-        if text.startswith(("INSERT", "DELETE")) and not self._autocommits:
-            self.run("COMMIT")
+        if text.startswith(("INSERT", "DELETE")):
+            with self.vendor.plain_errors():
+                if self.connection._session_parameters.get("AUTOCOMMIT") not in (True, "true"):
+                    self.connection.commit()
         return rows
-
-    @property
-    def _autocommits(self) -> bool:
-        return self.connection._session_parameters.get("AUTOCOMMIT") in (True, "true")
 
     def _query_id(self, cursor: Any) -> str | None:
         return cursor.sfqid  # type: ignore[no-any-return]
