@@ -1,11 +1,14 @@
 """Databricks' SQL warehouses and clusters, through its SQL connector."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 from urllib.parse import unquote, urlsplit
+
+from sqlglot import exp
 
 from sqlnb.engines.base import Listed, Row
 from sqlnb.engines.dbapi import DbApiEngine
@@ -15,6 +18,8 @@ from sqlnb.engines.vendor import NO_PRIVILEGE, SIGN_IN_AGAIN, Vendor
 from sqlnb.engines.warehouse import WarehouseEngine
 from sqlnb.errors import UsageError
 from sqlnb.query.dialects import DIALECTS
+from sqlnb.query.dialects.databricks import NEEDS_MAPPING, with_column_mapping
+from sqlnb.query.nodes import Node
 from sqlnb.spec import Column
 
 _HINT = "databricks://PROFILE/catalog/schema?warehouse_id=ID"
@@ -38,8 +43,10 @@ class DatabricksEngine(WarehouseEngine, DbApiEngine):
         },
     )
     is_cluster = True
-    # Older runtimes have none.
+    # Runtimes before 18.1 have none.
     has_temporary_tables = False
+    # True once a column has been seen whose name Delta takes only with column mapping.
+    _has_odd_names = False
 
     def _query_id(self, cursor: Any) -> str | None:
         return cursor.query_id  # type: ignore[no-any-return]
@@ -51,7 +58,14 @@ class DatabricksEngine(WarehouseEngine, DbApiEngine):
     def _described(self, query: str) -> list[Column]:
         # A cursor's description has no type for an array's items, nor a timestamp's zone.
         rows = self.run(f"DESCRIBE QUERY {query}")
+        self._has_odd_names |= any(NEEDS_MAPPING.search(row["col_name"]) for row in rows)
         return [column_of(self.dialect, row["col_name"], row["data_type"]) for row in rows]
+
+    def _rendered(self, statement: Node, *, pretty: bool = False) -> str:
+        # The dialect adds the mapping for the names that it sees, but a * may stand for others.
+        if self._has_odd_names and isinstance(statement, exp.Create) and statement.expression:
+            statement = with_column_mapping(statement)
+        return super()._rendered(statement, pretty=pretty)
 
     def _current_schema(self) -> tuple[str | None, ...]:
         [row] = self.run("SELECT CURRENT_CATALOG() AS db, CURRENT_SCHEMA() AS schema_name")
@@ -79,6 +93,8 @@ class DatabricksEngine(WarehouseEngine, DbApiEngine):
 
 def _connect(address: str, access: Access) -> contextlib.closing[Any]:
     sdk, connector = import_module("databricks.sdk.core"), import_module("databricks.sql")
+    # With no handler, Python would print the clients' own notes beside our message.
+    logging.getLogger("databricks").addHandler(logging.NullHandler())
     parts = Address.parse(address, _HINT, _SETTINGS)
     given = {name: parts.settings.get(name) for name in _FOR_SDK}
     place = unquote(urlsplit(address).netloc.rpartition("@")[2])

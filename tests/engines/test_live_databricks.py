@@ -6,7 +6,9 @@ import datetime
 import pytest
 
 import sqlnb
+from sqlnb.engines import engine_for
 from sqlnb.engines.registry import server_at
+from sqlnb.query import nodes
 from tests.engines import servers, vendors
 from tests.engines.vendors import CARS, SECRET, as_json, refusal
 
@@ -92,3 +94,29 @@ def test_a_missing_privilege(terminal, tmp_path):
     with workspace(tmp_path, lambda request: (200, {}, Locked(None).answer(request.body))):
         said = refusal(terminal, "databricks://Shop/main/sales")
     assert ("lacks a privilege" in said, "-- Query id: " in said) == (True, True)
+
+
+def test_a_star_that_stands_for_an_odd_name_gets_column_mapping(tmp_path):
+    """Plain Spark takes any name, so this server only says what the columns are."""
+    import pyarrow
+
+    from tests.engines.databricks_server import Warehouse
+
+    sent = []
+
+    class Describing(Warehouse):
+        def run(self, text):
+            sent.append(text)
+            name = "seen at" if "`odd`" in text else "seen_at"
+            return pyarrow.table({"col_name": [name], "data_type": ["date"]})
+
+    with (
+        workspace(tmp_path, lambda request: (200, {}, Describing(None).answer(request.body))),
+        server_at("databricks://Shop").connected("databricks://Shop", "write") as connection,
+        engine_for(connection) as engine,
+    ):
+        for source in map(nodes.table, ("plain", "odd")):
+            engine.columns(source)
+            copy = nodes.select([nodes.STAR], source)
+            engine.run(engine.dialect.create_table(nodes.table("copied"), copy))
+    assert ["columnMapping" in text for text in sent[1::2]] == [False, True]

@@ -9,7 +9,7 @@ from sqlnb.query.dialects.spark import Spark
 from sqlnb.query.nodes import Node
 
 # Delta refuses these in a column's name, unless the table maps its columns by name.
-_NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 
 
 class Databricks(Spark):
@@ -21,7 +21,7 @@ class Databricks(Spark):
 
     def create_table(self, table: Node, query: Node, *, temporary: bool = False) -> Node:
         statement = super().create_table(table, query, temporary=temporary)
-        if not any(_NEEDS_MAPPING.search(each.name) for each in query.find_all(exp.Identifier)):
+        if not any(NEEDS_MAPPING.search(each.name) for each in query.find_all(exp.Identifier)):
             return statement
         return with_column_mapping(statement)
 
