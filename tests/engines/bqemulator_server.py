@@ -1,7 +1,7 @@
 """bqemulator's server for BigQuery's client, on the loopback port that the argument names.
 
 It pins another version of sqlglot, so this program runs in a venv of its own. It is DuckDB
-underneath.
+underneath. Where its translation differs from BigQuery, it is mended here.
 """
 
 import sys
@@ -9,7 +9,7 @@ import sys
 import sqlglot
 from bqemulator.config import Settings
 from bqemulator.server import run_forever
-from bqemulator.sql import translator
+from bqemulator.sql import inner_query, translator
 from bqemulator.storage.engine import DuckDBEngine
 from sqlglot import exp
 
@@ -25,14 +25,22 @@ def with_tuples_as_structs(text, name_fields=translator.rewrite_unnest_struct):
     return name_fields(text)
 
 
+def with_big_numerics(self, text, *, schema=None, finish=translator.SQLTranslator._apply_rules):
+    """bqemulator would keep only five decimals of a BIGNUMERIC, and write 1 as 1.00000."""
+    text = text.replace("DECIMAL(38, 5)) AS TEXT)", "DECIMAL(38, 0)) AS TEXT)")
+    # With the tables' schema it would put every name in lower case, which BigQuery doesn't.
+    return finish(self, text.replace("DECIMAL(38, 5)", "DECIMAL(38, 12)"), schema=None)
+
+
 if __name__ == "__main__":
     # It would download DuckDB's extensions for geography and Avro.
     DuckDBEngine._load_spatial = lambda engine: None
     translator.rewrite_unnest_struct = with_tuples_as_structs
-    # To find types, it would put every name in lower case, which BigQuery doesn't.
-    translator.SQLTranslator._annotate_tree = staticmethod(lambda tree, schema: tree)
+    translator.SQLTranslator._apply_rules = with_big_numerics
     # Its check for a division by zero can't stand in a window. The tests on ZetaSQL have one.
     translator.rewrite_division_by_zero = lambda text: text
+    # It would take 1 from every column that is named like an offset. We only sort by offsets.
+    inner_query.rewrite_unnest_offset = lambda text: text
     settings = Settings(
         rest_host="127.0.0.1",
         rest_port=int(sys.argv[1]),

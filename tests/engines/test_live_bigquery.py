@@ -113,6 +113,8 @@ def test_an_interrupt_cancels_the_job(tmp_path):
         return as_json(200, job | {"job": job, "configuration": {"query": {}}})
 
     with contextlib.ExitStack() as stack:
+        earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGINT, earlier)
         address = stack.enter_context(
             vendors.bigquery_at(stack.enter_context(servers.http(answer)), tmp_path)
         )
