@@ -37,7 +37,7 @@ _FEW_NUMBERS = 200
 _CLASSES_FOR_WORD_ROWS = 8
 # With fewer classes, a row's scores take little more memory than the row.
 _CLASSES_FOR_BATCHES = 16
-# How many scores a batch has. Each takes some 300 bytes in the long plan, and 30 in the wide one.
+# How many scores a batch has. Each takes some 350 bytes in the long plan, and 50 in the wide one.
 _LONG_SCORES, _WIDE_SCORES = 1_000_000, 10_000_000
 
 
