@@ -109,9 +109,7 @@ def _with_logarithms(row: Row, odds: _Odds) -> tuple[Row, _Odds]:
 
 def _against(row: Row, score: Node, best: Node) -> Node:
     margin = sql(":score - :best", score=score, best=best)
-    if row.rows.plan.style == "lists":
-        margin = duckdb_forms.off_zero(row.dialect, margin)
-    return row.dialect.exponential(margin)
+    return row.dialect.exponential(duckdb_forms.off_zero(row, margin))
 
 
 def _choice(row: Row, odds: _Odds, wanted: Wanted, positive: int) -> tuple[Row, Node]:

@@ -47,12 +47,16 @@ def can_multiply(plan: Plan) -> bool:
     return reach < _LARGEST_POWER
 
 
-def off_zero(dialect: Dialect, margin: Node) -> Node:
+def off_zero(row: Row, margin: Node) -> Node:
     """EXP takes a branch of its own at 0, which the processor can't foresee: a tenth more time.
 
-    This nudge avoids the branch, and is too small to change the result.
+    This nudge avoids the branch, and is too small to change the result. A row meets the branch
+    once, so with many classes the nudges would cost more than they save.
     """
-    return sql(":margin + :nudge", margin=margin, nudge=dialect.double(1e-16))
+    plan = row.rows.plan
+    if plan.style != "lists" or len(plan.fitted.classes) >= _CLASSES_FOR_BUNDLES:
+        return margin
+    return sql(":margin + :nudge", margin=margin, nudge=row.dialect.double(1e-16))
 
 
 def by_lists(row: Row, features: Sequence[Feature]) -> list[Term]:
