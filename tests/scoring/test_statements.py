@@ -39,9 +39,11 @@ def meter(monkeypatch, caplog):
 
 
 @pytest.mark.parametrize("options", [{}, {"plan": "long"}, {"top": 2}, {"reasons": 2}])
-def test_the_rows_are_named_once_and_the_model_is_read_in_two_statements(model, meter, options):
+def test_the_rows_are_named_once_and_the_model_is_read_in_two_statements(
+    con, model, meter, options
+):
     def answers():
-        rows = model.predict("orders", keep="id", **options).fetchall()
+        rows = sqlnb.open_model(con, model.name).predict("orders", keep="id", **options).fetchall()
         return sorted((*row[:2], round(row[2], 9), *row[3:]) for row in rows)
 
     expected, log = answers(), meter()
