@@ -43,7 +43,7 @@ def executed(cursor, statement, *more, execute=FakeSnowflakeCursor.execute, **se
         if "FUNCTION" in statement:
             tree = sqlglot.parse_one(statement, "snowflake")
             if isinstance(tree, exp.Create | exp.Drop) and tree.kind == "FUNCTION":
-                cursor._duck_conn.execute(for_macro(cursor, tree))
+                cursor._duck_conn.execute(for_macro(cursor, tree)).fetchall()
                 statement = "SELECT 'Statement executed successfully.' AS status"
         return execute(cursor, statement, *more, **settings)
     # fakesnow would answer with an error of the server's, which the connector retries for minutes.
@@ -75,11 +75,17 @@ def with_whole_session(content, respond=server.JSONResponse, **settings):
     return respond(content, **settings)
 
 
+async def in_this_thread(work, *arguments, **settings):
+    """DuckDB refuses a call while a result of another thread's is open."""
+    return work(*arguments, **settings)
+
+
 if __name__ == "__main__":
     FakeSnowflakeCursor._transform, FakeSnowflakeCursor.execute = translated, executed
     # fakesnow's own variables are replaced as text, even inside a string.
     Variables.inline_variables = lambda variables, statement: statement
     server.to_sf, server.JSONResponse = with_arrays_as_json, with_whole_session
+    server.run_in_threadpool = in_this_thread
     rowtype.duckdb_to_sf_type |= {"TINYINT": "fixed", "SMALLINT": "fixed", "FLOAT": "real"}
     rowtype.duckdb_to_sf_type |= {f"{item}[]": "array" for item in rowtype.duckdb_to_sf_type}
     uvicorn.run(server.app, host="127.0.0.1", port=int(sys.argv[1]), access_log=False)

@@ -71,8 +71,9 @@ def test_a_slice_is_the_first_three_digits(con, warehouse):
     counted = "SELECT feature, value, SUM(n) AS total FROM {} GROUP BY feature, value"
     assert {(f, v): n for f, v, n in con.sql(counted.format("nb.model_slices")).fetchall()} == due
     # The script ends with a query, which reads the model's tables by the engine's names for them.
-    ranges = re.findall(r"\S*retrained_ranges[`\"]?", script)[-1]
-    theirs = warehouse.run(counted.format(ranges.replace("ranges", "slices"))).rows
+    ranges = re.findall(r"\S*retrained_ranges[`\"]?", script, re.IGNORECASE)[-1]
+    slices = ranges.replace("ranges", "slices").replace("RANGES", "SLICES")
+    theirs = warehouse.run(counted.format(slices)).rows
     assert {(text(f), text(v)): n for f, v, n in theirs} == due
 
 
@@ -96,7 +97,7 @@ def test_the_default_ranges(con, warehouse, weights):
 def test_a_script_from_a_sample_finds_the_ranges_of_all_the_rows(con, warehouse):
     trial = Trial(con, warehouse, SKEWED.format(0, 2000), SKEWED.format(5000, 5020))
     con.execute("CREATE TABLE some_rows AS FROM learned LIMIT 1200")
-    assert "retrained_ranges" in retrains(trial, "some_rows")
+    assert "retrained_ranges" in retrains(trial, "some_rows").lower()
 
 
 def test_drift(con, warehouse):
