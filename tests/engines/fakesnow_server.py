@@ -75,6 +75,13 @@ def with_whole_session(content, respond=server.JSONResponse, **settings):
     return respond(content, **settings)
 
 
+def described(cursor, plan_again=FakeSnowflakeCursor._describe_last_sql):
+    """fakesnow would plan a query a second time to find its types, which doubles the work."""
+    if not cursor._last_sql.startswith(("SELECT", "WITH")):
+        return plan_again(cursor)
+    return [(name, str(kind), *[None] * 4) for name, kind, *_ in cursor._duck_conn.description]
+
+
 async def in_this_thread(work, *arguments, **settings):
     """DuckDB refuses a call while a result of another thread's is open."""
     return work(*arguments, **settings)
@@ -85,6 +92,7 @@ if __name__ == "__main__":
     # fakesnow's own variables are replaced as text, even inside a string.
     Variables.inline_variables = lambda variables, statement: statement
     server.to_sf, server.JSONResponse = with_arrays_as_json, with_whole_session
+    FakeSnowflakeCursor._describe_last_sql = described
     server.run_in_threadpool = in_this_thread
     rowtype.duckdb_to_sf_type |= {"TINYINT": "fixed", "SMALLINT": "fixed", "FLOAT": "real"}
     rowtype.duckdb_to_sf_type |= {f"{item}[]": "array" for item in rowtype.duckdb_to_sf_type}

@@ -53,6 +53,8 @@ def snowflake_at(port):
             "host": "127.0.0.1",
             "port": port,
             "protocol": "http",
+            # fakesnow answers only when a query ends, and the connector would send it again.
+            "request_timeout": 3600,
             "platform_detection_timeout_seconds": 0,
             "client_out_of_band_telemetry_enabled": False,
         }
