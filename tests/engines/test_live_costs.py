@@ -1,7 +1,6 @@
 """How many statements each command sends, and how often it reads the source, as the manual says."""
 
 import logging
-import re
 
 import pytest
 import sqlglot
@@ -37,10 +36,9 @@ COMMANDS = {
 }
 
 
-def documented():
-    page = (ROOT / "docs/live.md").read_text()
-    rows = re.findall(r"^\| `([^`]+)`(, [a-z ]+)? \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
-    return {command + how: (int(sent), int(read)) for command, how, sent, read in rows}
+def row(name, statements, reads):
+    command, comma, how = name.partition(",")
+    return f"| `{command}`{comma}{how} | {statements} | {reads} |\n"
 
 
 def reads_in(text, dialect):
@@ -63,6 +61,8 @@ def test_the_counts_in_the_manual(terminal, tmp_path, caplog):
             terminal.ok(command, *db)
         sent = [each.msg for each in caplog.records if each.name == log.statements.name]
         found[name] = len(sent), sum(reads_in(text, "clickhouse") for text in sent)
-    assert found == documented()
+    table = "".join(row(name, *counts) for name, counts in found.items())
+    is_documented = table in (ROOT / "docs/live.md").read_text("utf-8")
+    assert is_documented, f"docs/live.md should have these rows:\n{table}"
     assert max(found["train"][1], found["train, with text"][1]) <= 3
     assert found["predict"][1] == found["predict --into"][1] == 1
