@@ -1,6 +1,7 @@
 """Run once for each format version, to store a model of each kind beside its answers.
 
-The file that it writes is never written again: every later release must open it.
+It also stores a model with its earlier versions. A file that it has written is never written
+again: every later release must open it.
 """
 
 import gzip
@@ -105,11 +106,27 @@ def store(con):
     create(con, "answers", pd.DataFrame({"name": list(answers), "p": list(answers.values())}))
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", sqlnb.SqlnbWarning)
+def store_versions(con):
+    """Three versions of one model, each of which has learned from 100 more rows."""
+    learned = made_up(300, 1)
+    options = {"target": "label", "features": ["colour"], "name": "kept", "keep_versions": 2}
+    sqlnb.train(con, learned[:100], **options).update(learned[100:200]).update(learned[200:])
+    create(con, "learned", learned)
+    create(con, "new", made_up(20, 2))
+
+
+def write_once(name, fill):
+    packed = FOLDER / f"{name}.duckdb.gz"
+    if packed.exists():
+        return
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "models.duckdb"
         with duckdb.connect(path, config={"storage_compatibility_version": "v1.5.0"}) as con:
-            store(con)
-        with (FOLDER / f"format_{FORMAT_VERSION}.duckdb.gz").open("xb") as file:
-            file.write(gzip.compress(path.read_bytes(), mtime=0))
+            fill(con)
+        packed.write_bytes(gzip.compress(path.read_bytes(), mtime=0))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", sqlnb.SqlnbWarning)
+    write_once(f"format_{FORMAT_VERSION}", store)
+    write_once("versions", store_versions)

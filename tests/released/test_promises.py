@@ -9,6 +9,7 @@ import pytest
 import sqlnb
 from sqlnb.kinds import KINDS
 from sqlnb.store import FORMAT_VERSION
+from tests import reference
 from tests.released import models, names
 from tests.support import PLANS, posteriors
 
@@ -19,15 +20,15 @@ def test_no_public_name_is_lost_or_added_unawares():
     assert sorted(current - kept) == [], "to keep these for good, run `make generated`"
 
 
-def opened(version, folder):
-    packed, path = models.FOLDER / f"format_{version}.duckdb.gz", folder / "stored.duckdb"
+def opened(name, folder):
+    packed, path = models.FOLDER / f"{name}.duckdb.gz", folder / "stored.duckdb"
     path.write_bytes(gzip.decompress(packed.read_bytes()))
     return duckdb.connect(path)
 
 
 @pytest.fixture
 def stored(request, tmp_path):
-    with opened(request.param, tmp_path) as con:
+    with opened(f"format_{request.param}", tmp_path) as con:
         assert {row["format_version"] for row in sqlnb.models(con)} == {request.param}
         yield con
 
@@ -66,8 +67,22 @@ def test_a_stored_model_opens_whole(stored, name):
     np.testing.assert_allclose(posteriors(model.forget("new"), "new"), expected, atol=1e-9, rtol=0)
 
 
+def test_stored_versions_open_and_can_be_rolled_back_to(tmp_path):
+    with opened("versions", tmp_path) as con:
+        learned, new = con.table("learned").df(), con.table("new").df()
+
+        def check(model, rows):
+            expected = reference.posteriors(learned[:rows], new, "label", {"colour": "categorical"})
+            np.testing.assert_allclose(posteriors(model, "new"), expected, atol=1e-9, rtol=0)
+
+        model = sqlnb.open_model(con, "kept")
+        for version, rows in zip(model.history(), (300, 200, 100), strict=True):
+            check(sqlnb.open_model(con, f"kept@{version['model_version']}"), rows)
+        check(model.rollback(), 200)
+
+
 def test_the_newest_file_has_a_model_of_every_kind(tmp_path):
-    with opened(FORMAT_VERSION, tmp_path) as con:
+    with opened(f"format_{FORMAT_VERSION}", tmp_path) as con:
         kinds = con.sql("SELECT DISTINCT UNNEST(settings ->> '$.features[*].kind') FROM nb.models")
         assert {kind for (kind,) in kinds.fetchall()} == set(KINDS)
 
