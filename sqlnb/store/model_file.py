@@ -38,7 +38,7 @@ def is_model_file(address: str) -> bool:
 def write(model: Opened, path: Path, name: str, *, overwrite: bool) -> None:
     if not name.strip():
         raise UsageError("--as needs a name.")
-    if os.path.exists(path.expanduser()) and not overwrite:
+    if os.path.exists(os.path.expanduser(path)) and not overwrite:
         raise SqlnbError(
             f"There is already a file {quoted(str(path))}. Choose another name, or give --replace "
             "to overwrite it."
@@ -79,11 +79,12 @@ def connected(address: str, access: Access, resources: Resources, schema: str) -
             f"--db {quoted(address)} is a model's file, which can only be read. To change the "
             "model or to store rows, first put it in a database with `sqlnb copy --to`."
         )
-    content = _read(Path(address).expanduser())
+    content = _read(Path(os.path.expanduser(address)))
     with connect(MEMORY, "create", resources) as connection:
         with DuckDBEngine(connection) as engine:
+            store = Store(engine, schema)
             try:
-                _load(Store(engine, schema), content)
+                _load(store, content)
             except (LookupError, TypeError, ValueError, AttributeError) as error:
                 raise _damaged(Path(address), "a part of it is missing") from error
         yield connection

@@ -93,3 +93,14 @@ def test_a_file_that_was_written_earlier_still_opens(examples):
     model = sqlnb.copy(FOLDER / "format_1.json", examples)
     fresh = sqlnb.train(examples, "cars_train", target="class", features="safety")
     np.testing.assert_allclose(posteriors(model, "cars_test"), posteriors(fresh, "cars_test"))
+
+
+def test_a_tilde_that_names_no_user_is_part_of_a_files_name(cars):
+    cars.ok("copy --to ~draft.json")
+    cars.ok("predict --table cars_test --output ~draft.parquet")
+    assert len(cars.csv("predict --db ~draft.json --file ~draft.parquet --prefix new_")) > 0
+
+
+def test_a_faulty_schema_is_not_taken_for_damage(cars):
+    cars.ok("copy --to cars.json")
+    assert "--schema needs a name" in cars.run("show --db cars.json --schema ''").stderr

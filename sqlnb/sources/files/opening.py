@@ -1,6 +1,7 @@
 """From a path and the file options to a Source."""
 
 import contextlib
+import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -44,8 +45,9 @@ def read_file(engine: DuckDBEngine, path: Path, given: FileOptions, expected: Ex
             files = [identify(each, temp) for each in paths]
             file_format = _shared_format(files, given, title)
             if file_format == "Parquet":
+                is_glob = paths != [Path(os.path.expanduser(path))]
                 with _duckdb_errors_about(title):
-                    query = read_parquet(checker, files, options.na, paths != [path.expanduser()])
+                    query = read_parquet(checker, files, options.na, is_glob)
                 reading = Reading(query)
             else:
                 reading = _text_table(checker, files, options, expected, temp, title).read(checker)
