@@ -312,6 +312,10 @@ class Engine(ABC):
         for statement in self.dialect.replace_table(table, query):
             self.run(statement)
 
+    def can_append(self, new: Column, to: Column) -> bool:
+        """Would the new values be stored in that column of a table as they are?"""
+        return to.holds(new)
+
     def lock(self, table: exp.Table) -> None:  # noqa: B027
         """Keep other writers out until the transaction ends, if the engine would let them in."""
 

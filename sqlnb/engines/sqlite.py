@@ -7,7 +7,7 @@ import contextlib
 import functools
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -211,20 +211,32 @@ class SQLiteEngine(DbApiEngine):
         filled = source.through(nodes.select(cells, source.aliased), "without_blanks")
         return replace(filled, columns=self.columns(filled.table))
 
+    def can_append(self, new: Column, to: Column) -> bool:
+        # Any column takes any value, but a column of numbers would turn the text '007' into 7.
+        return new.family != "text" or to.holds(new)
+
+    # Making tables. CREATE TABLE AS would forget which columns are booleans and dates.
+
+    def scratch_rows(self, name: str, query: Node) -> exp.Table:
+        return self._filled(name, self._kept_types(query), query)
+
     def overwrite(self, table: exp.Table, query: Node) -> None:
-        # CREATE TABLE AS would forget which columns are booleans and dates. The rows are staged
-        # first, because the query may read the table that it replaces.
-        names = self._declared(self._rendered(query))
-        staged = self._declare("staged", {n: _kept(each) for n, each in names.items()})
-        self.run(self.dialect.insert(staged, query))
+        # The rows are staged first, because the query may read the table that it replaces.
+        types = self._kept_types(query)
+        staged = self._filled("staged", types, query)
         self.run(self.dialect.drop_table(table))
-        self.run(self._declaration(table, {n: _kept(each) for n, each in names.items()}))
+        self.run(self._declaration(table, types))
         self.run(self.dialect.insert(table, nodes.select([nodes.STAR], staged)))
 
     def typed(self, query: Node, columns: Sequence[Column]) -> Node:
-        table = self._declare(
-            "typed", {c.name: _DECLARATIONS.get(c.family, "TEXT") for c in columns}
-        )
+        types = {column.name: _DECLARATIONS.get(column.family, "TEXT") for column in columns}
+        return self._filled("typed", types, query)
+
+    def _kept_types(self, query: Node) -> dict[str, str]:
+        return {name: _kept(each) for name, each in self._declared(self._rendered(query)).items()}
+
+    def _filled(self, name: str, types: Mapping[str, str], query: Node) -> exp.Table:
+        table = self._declare(name, types)
         self.run(self.dialect.insert(table, query))
         return table
 
@@ -234,6 +246,9 @@ class SQLiteEngine(DbApiEngine):
 
 def _kept(declared_type: str) -> str:
     """A declared type may be any text, so only a plain one is written into a statement."""
+    if declared_type.upper() == "ANY":
+        # Outside a STRICT table, such a column would turn the text '007' into 7.
+        return ""
     return declared_type if re.fullmatch(r"[A-Za-z]\w*( ?\([\d, ]+\))?", declared_type) else ""
 
 

@@ -65,7 +65,7 @@ class Destination:
             )
         for column in new:
             there = old[column.name.casefold()]
-            if not there.holds(column):
+            if not engine.can_append(column, to=there):
                 raise SqlnbError(
                     f"Column {quoted(there.name)} of {quoted(self.name)} is {there.type}, which "
                     f"can't hold the new rows' {column.type}. Choose another table, or --replace."

@@ -62,3 +62,23 @@ def test_a_models_table_is_protected_under_both_of_its_names(lite):
 def test_a_file_that_is_not_sqlites(terminal):
     terminal.ok("load", EXAMPLES / "cars_train.csv", "--table", "cars")
     assert "not a SQLite database" in terminal.run("models --db sqlite:///sqlnb.duckdb").stderr
+
+
+def test_new_only_goes_on_adding_dates_and_prices(lite):
+    model = sqlnb.train(lite, "cars", target="class", features="safety")
+    lite.execute("CREATE TABLE orders (id INTEGER, safety TEXT, day DATE, price NUMERIC)")
+    rows = [(1, "low", "2024-01-31", 10), (2, "high", "2024-02-01", 9.99)]
+    for arrived in (rows[:1], [], rows[1:]):
+        lite.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", arrived)
+        scored = model.predict("orders", into="scored", id="id", new_only=True)
+    assert [row[:4] for row in scored] == rows
+
+
+def test_text_that_looks_like_a_number_stays_text(lite):
+    model = sqlnb.train(lite, "cars", target="class", features="safety")
+    lite.execute("CREATE TABLE parts (code ANY, safety TEXT) STRICT")
+    lite.execute("INSERT INTO parts VALUES ('007', 'low')")
+    assert model.predict("parts", into="scored").fetchall()[0][0] == "007"
+    lite.execute("CREATE TABLE numbered (code INTEGER, safety, prediction, confidence)")
+    with pytest.raises(sqlnb.SqlnbError, match="can't hold"):
+        model.predict("parts", into="numbered", append=True)
