@@ -168,9 +168,6 @@ class ClickHouseEngine(WarehouseEngine, DbApiEngine):
     def _cursor(self, *, streamed: bool) -> Any:
         return _Cursor(self.connection, streamed=streamed)
 
-    def _query_id(self, cursor: Any) -> str | None:
-        return cursor.query_id  # type: ignore[no-any-return]
-
     def _current_schema(self) -> tuple[str | None, ...]:
         return (self.run("SELECT currentDatabase() AS db")[0]["db"],)
 

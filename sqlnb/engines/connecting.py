@@ -8,7 +8,7 @@ from sqlnb.engines.duckdb import Resources, open_file, scratch_database
 from sqlnb.engines.registry import server_at
 from sqlnb.errors import UsageError
 
-__all__ = ["Access", "Resources", "connect", "open_file", "scratch_database"]
+__all__ = ["Access", "Resources", "connect", "scratch_database"]
 
 
 def connect(

@@ -48,9 +48,6 @@ class DatabricksEngine(WarehouseEngine, DbApiEngine):
     # True once a column has been seen whose name Delta takes only with column mapping.
     _has_odd_names = False
 
-    def _query_id(self, cursor: Any) -> str | None:
-        return cursor.query_id  # type: ignore[no-any-return]
-
     def _row(self, cells: Sequence[Any]) -> Row:
         # The connector gives an array as NumPy's.
         return tuple(cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells)

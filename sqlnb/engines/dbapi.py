@@ -40,7 +40,7 @@ class DbApiEngine(Engine):
 
     def _query_id(self, cursor: Any) -> str | None:
         """What the database calls the cursor's statement in its own history."""
-        return None
+        return getattr(cursor, "query_id", None)
 
     def _column(self, described: Sequence[Any]) -> Column:
         """From an entry of `cursor.description`, whose second item is often the type's name."""

@@ -8,13 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from sqlnb import log
-from sqlnb.engines.base import Row
 from sqlnb.engines.driver import Access, Fetched, run_on_cursor
 from sqlnb.engines.registry import driver_of, drivers_for_dialect
 from sqlnb.engines.vendor import Vendor
 from sqlnb.errors import UsageError
-
-__all__ = ["Row", "Runner", "runner_for"]
 
 
 @dataclass(frozen=True)

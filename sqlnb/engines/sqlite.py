@@ -158,13 +158,10 @@ class SQLiteEngine(DbApiEngine):
     def find(self, name: str) -> Listed | None:
         # `nb_models` is found as `nb.models`, so that the store knows it for one of its own.
         found = super().find(name)
-        for listed in self.tables_in(self.workplace).values() if found and self.workplace else ():
-            if (
-                found
-                and self._rendered(listed.table).lower() == self._rendered(found.table).lower()
-            ):
-                return listed
-        return found
+        if not (found and self.workplace):
+            return found
+        stored, ours = self._rendered(found.table).lower(), self.tables_in(self.workplace).values()
+        return next((each for each in ours if self._rendered(each.table).lower() == stored), found)
 
     def create_schema(self, schema: Sequence[str]) -> None:
         """A schema is only the start of its tables' names."""

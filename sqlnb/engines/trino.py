@@ -41,9 +41,6 @@ class TrinoEngine(WarehouseEngine, DbApiEngine):
     is_cluster = True
     has_temporary_tables = False
 
-    def _query_id(self, cursor: Any) -> str | None:
-        return cursor.query_id  # type: ignore[no-any-return]
-
     def _current_schema(self) -> tuple[str | None, ...]:
         [row] = self.run("SELECT current_catalog AS catalog_name, current_schema AS schema_name")
         return row["catalog_name"], row["schema_name"]

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlnb import log
-from sqlnb.engines.runners import Row, Runner
+from sqlnb.engines.base import Row
+from sqlnb.engines.runners import Runner
 from sqlnb.errors import SqlnbError, plural, quoted, warn
 from sqlnb.export import probes
 from sqlnb.export.jobs import Job, TrainingJob
