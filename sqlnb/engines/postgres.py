@@ -24,6 +24,7 @@ from sqlnb.engines.vendor import Vendor
 from sqlnb.errors import SqlnbError, UsageError, quoted
 from sqlnb.query import nodes
 from sqlnb.query.dialects import DIALECTS
+from sqlnb.query.dialects.keys import ZONED
 from sqlnb.query.nodes import Node
 from sqlnb.query.source import Source
 from sqlnb.spec import Column, Family
@@ -48,7 +49,7 @@ _TYPES: dict[str, tuple[Family, str]] = {
     "bool": ("boolean", "BOOLEAN"),
     "date": ("date", "DATE"),
     "timestamp": ("timestamp", "TIMESTAMP"),
-    "timestamptz": ("timestamp", "TIMESTAMP WITH TIME ZONE"),
+    "timestamptz": ("timestamp", ZONED),
     "time": ("other", "TIME"),
     "interval": ("other", "INTERVAL"),
     "uuid": ("other", "UUID"),

@@ -28,6 +28,7 @@ from sqlnb.engines.warehouse import WarehouseEngine
 from sqlnb.errors import SqlnbError, UsageError, missing_extra
 from sqlnb.query import nodes
 from sqlnb.query.dialects import DIALECTS
+from sqlnb.query.dialects.keys import ZONED
 from sqlnb.query.nodes import Node
 from sqlnb.query.source import Source
 from sqlnb.spec import Column, Family
@@ -47,7 +48,7 @@ _TYPES: dict[str, tuple[Family, str]] = {
     "boolean": ("boolean", "BOOLEAN"),
     "date": ("date", "DATE"),
     "timestamp_ntz": ("timestamp", "TIMESTAMP"),
-    "timestamp": ("timestamp", "TIMESTAMP WITH TIME ZONE"),
+    "timestamp": ("timestamp", ZONED),
     "binary": ("other", "BLOB"),
     "void": ("text", "TEXT"),
 }

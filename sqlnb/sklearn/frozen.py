@@ -18,7 +18,7 @@ from sqlnb.model import Model
 from sqlnb.options import DEFAULT_NAME, DEFAULT_SCHEMA
 from sqlnb.query import nodes
 from sqlnb.query.nodes import Node
-from sqlnb.store import Store
+from sqlnb.store import Store, ledger
 
 
 @contextlib.contextmanager
@@ -42,7 +42,7 @@ class Frozen:
         tables = {}
         with DuckDBEngine(connection) as engine:
             store = Store(engine, DEFAULT_SCHEMA)
-            for table in (nodes.table(*store.path, "models"), *store.open(None)[1].values()):
+            for table in (nodes.table(*store.path, ledger.NAME), *store.open(None)[1].values()):
                 name, columns = table.name, engine.columns(table)
                 # pandas would round a decimal to a float.
                 exact = {c.name: "VARCHAR" if c.family == "decimal" else c.type for c in columns}

@@ -181,7 +181,7 @@ def _texts(engine: Engine, source: Source, cells: Mapping[str, Node]) -> Iterato
 def _typed(dialect: Dialect, text: Node, column: Column) -> Node:
     if column.family in ("text", "other"):
         return dialect.as_text(text)
-    is_common = column.type in (*_ON_EVERY_ENGINE, "TIMESTAMP WITH TIME ZONE")
+    is_common = column.type in (*_ON_EVERY_ENGINE, keys.ZONED)
     if is_common or column.type.startswith("DECIMAL("):
         return nodes.cast(text, column.type)
     widest = {"integer": "DECIMAL(38, 0)", "decimal": "DECIMAL(38, 12)", "timestamp": "TIMESTAMP"}

@@ -45,13 +45,7 @@ def load(
         loaded = sqlnb.load(connection, file, table=table, replace=replace, **files.keywords())
         columns = reader_for(loaded, connection).columns
     rows = [{"column": each.name, "type": each.type} for each in columns]
-
-    def draw() -> None:
-        drawing.records(rows[:60])
-        if rows[60:]:
-            drawing.line(f"... and {len(rows) - 60:,} more columns.")
-
-    print_result({"columns": rows}, output_format, rows, draw)
+    print_result({"columns": rows}, output_format, rows, lambda: drawing.records(rows, 60))
 
 
 def models(database: Database, output_format: FormatOption = None) -> None:

@@ -23,13 +23,13 @@ from sqlnb.kinds.base import Check
 from sqlnb.query import nodes
 from sqlnb.query.dialects import Dialect
 from sqlnb.query.dialects.characters import inert
+from sqlnb.query.dialects.databricks import NEEDS_MAPPING
 from sqlnb.query.nodes import Node
 from sqlnb.scoring.answers import Output
 from sqlnb.store import ledger
 from sqlnb.store.entry import Entry
 from sqlnb.store.record import COLUMNS
 
-_NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 _COLUMN_MAPPING = "{{ config(tblproperties={'delta.columnMapping.mode': 'name'}) }}"
 _COLUMNS = {
     "prediction": "The predicted class of {target}.",
@@ -83,7 +83,7 @@ class Project:
         if self._dialect.name == "databricks":
             # Without this, Delta refuses a column whose name has a space, as a class's may.
             names = [*_described(query, job), *(each.name for each in job.scored_columns)]
-            preamble += [_COLUMN_MAPPING] if any(map(_NEEDS_MAPPING.search, names)) else []
+            preamble += [_COLUMN_MAPPING] if any(map(NEEDS_MAPPING.search, names)) else []
         self._models["predictions"] = _Model(
             header,
             increment.in_predictions(query) if increment else query,
