@@ -46,7 +46,7 @@ def compare(
     columns = [column for each in models[::-1] for column in each.stored.spec.columns]
     expected = Expected(spec.target.name, [*columns, spec.target], spec.trained_on)
     rows = open_source(engine, source, options, expected)
-    names = metrics.needed(models, rows, options.get("row_weight"))
+    names = metrics.needed_columns(models, rows, options.get("row_weight"))
     rows, loss = _with_losses(first, engine.repeatable(rows, names), names, options)
     table = Records()
     for name, model in named:

@@ -62,6 +62,7 @@ def figures(
     )
     column, areas, table = trial.source.column(trial.by), ranked.areas_by("row_group"), Records()
     for row in engine.run(query):
+        # `Trial.group` puts a mark before each key, and gives an empty text for NULL.
         marked, rows = row["row_group"], as_rows(row["all_rows"])
         found = {
             "group": column.value_of(marked[1:]) if marked else None,

@@ -57,7 +57,7 @@ def evaluate(
     engine, fitted, asked = model.engine, model.fitted, requests.plan_from(options)
     wanted = requests.decision_from(engine, fitted, options)
     row_weight, by = options.get("row_weight"), groups.column_of(rows, options.get("by"))
-    rows = repeatable([model], rows, row_weight, by)
+    rows = engine.repeatable(rows, needed_columns([model], rows, row_weight, by))
     if row_weight is not None:
         check_weights(engine, rows, row_weight)
     plan = choose_plan(engine, fitted, asked, rows=rows.rows)
@@ -97,14 +97,7 @@ def evaluate(
     return Evaluated(result, curve, trial.plan, scored, is_flattered)
 
 
-def repeatable(
-    models: Sequence[Opened], rows: Source, row_weight: str | None, by: str | None = None
-) -> Source:
-    """Labelled rows that can be read twice. Any copy has only the columns that are needed."""
-    return models[0].engine.repeatable(rows, needed(models, rows, row_weight, by))
-
-
-def needed(
+def needed_columns(
     models: Sequence[Opened], rows: Source, row_weight: str | None, by: str | None = None
 ) -> list[str]:
     """The source's names for the columns that it takes to evaluate these models."""

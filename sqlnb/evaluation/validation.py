@@ -76,11 +76,8 @@ def cross_validate(
     report: Reporter | None,
 ) -> CrossValidation:
     """The caller raises what `gate` finds. Here it only keeps a failing model from being stored."""
-    engine, folding, asked = (
-        store.engine,
-        Folding.from_options(options),
-        requests.plan_from(options),
-    )
+    engine, folding = store.engine, Folding.from_options(options)
+    asked = requests.plan_from(options)
     for keyword in ("keep", "probabilities", "prefix") if delivery.into is None else ():
         if options.get(keyword) not in (None, False):
             raise UsageError(f"{flag(keyword)} is for the predictions that --into stores.")
@@ -104,9 +101,10 @@ def cross_validate(
         seen = held_out.training_rows(engine, folded, "1")
     design = replace(plain_design(engine, seen, roles, options), source=folded.source)
     models = _held_out(engine, folded, design, roles, folding, options, tuning)
-    if folding.test_from is not None and len(known := _learned_classes(models)) < 2:
+    learned = _learned_classes(models)
+    if folding.test_from is not None and len(learned) < 2:
         raise SqlnbError(
-            f"The rows before --test-from have only one class, {quoted(known[0])}, and a model "
+            f"The rows before --test-from have only one class, {quoted(learned[0])}, and a model "
             "needs two. Give a later date."
         )
     trials = [
@@ -115,7 +113,7 @@ def cross_validate(
     ]
     models = replace(models, trials=trials)
     # Under --time, a class of the last block is in no fold's model, and may still be asked for.
-    classes = list(dict.fromkeys([*_learned_classes(models), *models.counted.classes]))
+    classes = list(dict.fromkeys([*learned, *models.counted.classes]))
     wanted = requests.decision_from(engine, replace(trials[0].fitted, classes=classes), options)
     # The report describes the model of all the rows, so then its tables must stay.
     with contextlib.nullcontext() if report else engine.passing():
@@ -123,7 +121,8 @@ def cross_validate(
         warn_of_columns(engine, whole, held_out.in_any_fold(engine, folded))
     _warn_of_leaks(engine, folded, design, roles, folding, options)
     judged = wanted
-    if report and wanted.positive is None and len(learned := _learned_classes(models)) == 2:
+    if report and wanted.positive is None and len(learned) == 2:
+        # As in `report`, the rarer of two classes is taken for the positive one.
         sizes = pipeline.class_sizes(engine, design.spec, models.counted)
         judged = replace(wanted, positive=min(learned[::-1], key=lambda label: sizes[label]))
     asks_for_detail = [options.get("detail"), by, folding.test_from, report, gate.needs_pooling]
@@ -144,9 +143,7 @@ def cross_validate(
             fold = folded.column.name
             # A kept column that is named `fold` already says which fold each row was in.
             is_kept = not output.prefix and fold.lower() == "fold" and fold in (output.keep or ())
-            output = replace(
-                output, fold=None if is_kept else fold, classes=_learned_classes(models)
-            )
+            output = replace(output, fold=None if is_kept else fold, classes=learned)
             delivery.deliver(
                 engine, _predictions(engine, folded, trials, wanted, output), folded.source
             )

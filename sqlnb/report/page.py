@@ -14,7 +14,7 @@ from sqlnb.engines import Engine
 from sqlnb.errors import UsageError, plural, quoted, warn
 from sqlnb.evaluation.curves import MOST_DRAWN
 from sqlnb.evaluation.groups import ENOUGH_ROWS
-from sqlnb.evaluation.metrics import evaluate, repeatable
+from sqlnb.evaluation.metrics import evaluate, needed_columns
 from sqlnb.evaluation.validation import Reporter, Validated
 from sqlnb.insight.drift import drift
 from sqlnb.kinds.moments import DEVIATION, MEAN
@@ -85,7 +85,8 @@ def _page(model: Opened, source: object, options: EvaluateOptions) -> str:
     if rows is None:
         return _render(learned)
     if rows.find(target.name):
-        rows = repeatable([model], rows, options.get("row_weight"), options.get("by"))
+        names = needed_columns([model], rows, options.get("row_weight"), options.get("by"))
+        rows = engine.repeatable(rows, names)
     if not has_labels(engine, rows, target):
         _note_lack_of_labels(model, rows, options)
         return _render(learned, rows.title, drift=drift(model, rows, max_psi))
