@@ -39,6 +39,14 @@ def test_a_row_that_is_not_data_is_skipped(tmp_path, caplog, above, below, what,
     assert f"that holds {what}" in caplog.text
 
 
+@pytest.mark.parametrize("rows", [ROWS * 3, "ann,low,a\nbob,high,b\n" * 9])
+def test_a_repeated_header_is_found_with_no_target_to_look_for(tmp_path, rows):
+    joined, clean = (HEADER + rows) * 2, HEADER + rows * 2
+    found = table(read(written(tmp_path, joined)))
+    assert found[0] == ("name", "kg", "label")
+    assert found == table(read(written(tmp_path, clean, "clean.csv")))
+
+
 def test_each_file_of_a_glob_may_have_totals(tmp_path):
     written(tmp_path, HEADER + ROWS + "Total,7,\n", "a.csv")
     written(tmp_path, "label,kg,name\na,1,ann\nb,2,bob\nSum,3,\n", "b.csv")

@@ -323,6 +323,8 @@ class _Sample:
     def _looks_like_header(self, row: Row) -> bool | None:
         """Does the row look like names for the rows below it? None if that is unclear."""
         below = [r.cells for r in self.rows if r.start > row.start and len(r.cells) == self._width]
+        # Files that were joined end to end repeat their header, which doesn't make it data.
+        below = [cells for cells in below if cells != row.cells] or below
         words_above_numbers = repeats = 0
         numbers = []
         # This estimates the chance that a row of data has so many words that no other row has.
