@@ -83,9 +83,10 @@ def test_a_signal_in_the_middle_of_storing_leaves_the_earlier_model(cars, how):
 def test_a_signal_ends_an_endless_write_and_the_old_rows_stay(cars, how, destination):
     Path("old.csv").write_text("mine")
     before = stored()
-    endless = f"FROM cars_test, range(10) UNION ALL BY NAME {ENDLESS}"
+    # The look for unseen values ends after a million rows, and then the write begins.
+    endless = f"FROM cars_test, range(6000) UNION ALL BY NAME {ENDLESS}"
     with start("predict", "--query", endless, *destination, "--verbose") as process:
-        wait_for(process, "AS matched")
+        wait_for(process, "AS unseen")
         time.sleep(0.7)
         process.send_signal(how)
         _, errors = process.communicate(timeout=60)
