@@ -118,9 +118,16 @@ class PredictOptions(ColumnOptions, FileOptions, total=False):
 
 
 def check_keywords(given: Mapping[str, object], known: type) -> None:
-    for keyword in given:
+    for keyword, value in given.items():
         if keyword not in known.__annotations__:
             raise UsageError(not_found("option", keyword, known.__annotations__))
+        if keyword in ("by", "fold_column", "group", "row_weight", "time"):
+            check_one_column(keyword, value)
+
+
+def check_one_column(keyword: str, value: object) -> None:
+    if not isinstance(value, str | None):
+        raise UsageError(f"{flag(keyword)} takes the name of one column, not {value!r}.")
 
 
 def flag(keyword: str) -> str:

@@ -9,7 +9,7 @@ from sqlnb.engines import DuckDBEngine, Engine, engine_for
 from sqlnb.engines.base import Listed, name_parts
 from sqlnb.engines.turns import turn_on
 from sqlnb.errors import SqlnbError, UsageError, quoted
-from sqlnb.options import PredictOptions, listed, split
+from sqlnb.options import PredictOptions, check_one_column, listed, split
 from sqlnb.query import nodes
 from sqlnb.query.dialects.keys import Cell
 from sqlnb.query.nodes import Node, ref, sql
@@ -23,6 +23,7 @@ def checked_options(
     options: PredictOptions, into: str | None, id_column: str | None, new_only: bool, replace: bool
 ) -> PredictOptions:
     """The options, with the id among the columns that are kept."""
+    check_one_column("id", id_column)
     if not new_only:
         raise UsageError("--id is for --new-only. To keep a column, give --keep.")
     if into is None or not id_column:

@@ -138,3 +138,9 @@ def test_on_the_terminal(cars):
         (row["group"], row["rows"] < 30) for row in groups
     ]
     assert [list(row) for row in cars.csv(command + " --format csv")] == list(map(list, groups))
+
+
+@pytest.mark.parametrize("keyword", ["by", "row_weight", "group", "time", "fold_column"])
+def test_a_list_of_columns_is_refused_where_one_is_wanted(examples, keyword):
+    with pytest.raises(SqlnbError, match=r"one column, not \['doors'\]"):
+        sqlnb.cross_validate(examples, "cars_train", target="class", **{keyword: ["doors"]})
