@@ -61,13 +61,13 @@ class Destination:
         if extra := [column.name for column in new if column.name.casefold() not in old]:
             raise SqlnbError(
                 f"The table {quoted(self.name)} has no column for {listing(extra)}. Append with "
-                "the options that made the table, or give --replace."
+                "the options that made the table, or choose another one."
             )
         for column in new:
             there = old[column.name.casefold()]
             if not engine.can_append(column, to=there):
                 raise SqlnbError(
                     f"Column {quoted(there.name)} of {quoted(self.name)} is {there.type}, which "
-                    f"can't hold the new rows' {column.type}. Choose another table, or --replace."
+                    f"can't hold the new rows' {column.type}. Choose another table."
                 )
         return [old[column.name.casefold()].name for column in new]

@@ -89,7 +89,7 @@ class Ledger:
         latest = self.latest(name)
         return latest if latest and latest["name"] else None
 
-    def forget(self) -> None:
+    def expire(self) -> None:
         """Read the table again when it is next needed."""
         self._rows = None
 
@@ -108,7 +108,7 @@ class Ledger:
             for column, type_name in column_types(engine.dialect).items()
         }
         query = nodes.select(nodes.named(values))
-        self.forget()
+        self.expire()
         if not self.exists:
             self._create()
         engine.run(engine.dialect.insert(self.table, query, list(values)))
@@ -124,7 +124,7 @@ class Ledger:
         self._is_made = True
 
     def remove(self, rows: Iterable[Record]) -> None:
-        self.forget()
+        self.expire()
         # In a row that was damaged by hand, only the name is sure to be there.
         key = "name" if self.engine.dialect.rolls_back else KEY
         for value in dict.fromkeys(row[key] for row in rows):

@@ -51,14 +51,11 @@ class Opened:
             self.engine, rows, options, Expected(spec.target.name, columns, spec.trained_on)
         )
 
-    def repeatable(self, rows: Source, row_weight: str | None = None) -> Source:
+    def repeatable(self, rows: Source) -> Source:
         """Labelled rows that can be read twice. Any copy has only the columns that are needed."""
         spec = self.stored.spec
         label = rows.column(spec.target.name, "The labels are needed.")
-        names = [label.name, *self.names_in(rows, spec.columns)]
-        if row_weight is not None:
-            names.append(rows.column(row_weight, "--row-weight:").name)
-        return self.engine.repeatable(rows, names)
+        return self.engine.repeatable(rows, [label.name, *self.names_in(rows, spec.columns)])
 
     def names_in(self, rows: Source, columns: Sequence[Column]) -> list[str]:
         """The source's names for these columns, and for the row weight if it has that."""

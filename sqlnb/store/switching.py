@@ -78,7 +78,7 @@ def drop(schema: Schema, name: str) -> int:
 def _lock(schema: Schema) -> None:
     if schema.ledger.exists:
         schema.engine.lock(schema.ledger.table)
-        schema.ledger.forget()
+        schema.ledger.expire()
 
 
 def _save_in_place(schema: Schema, proposal: Proposal) -> _Succession:
@@ -124,7 +124,7 @@ def _save_by_claim(schema: Schema, proposal: Proposal) -> _Succession:
         is_outranked = False
         with contextlib.suppress(SqlnbError):
             schema.drop_tables(building)
-            ledger.forget()
+            ledger.expire()
             is_outranked = claim.is_outranked
             ledger.remove(claim.own)
         # The change that won may have dropped a table that this one was reading.
