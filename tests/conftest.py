@@ -1,3 +1,4 @@
+import gc
 import os
 
 import duckdb
@@ -18,6 +19,12 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), max_examples=400, derandomize=False
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_collection_finish():
+    # Syntax trees make much garbage, and each collection would walk all the imported libraries.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
 
 
 @pytest.fixture
