@@ -37,6 +37,14 @@ def measured(database: Path, *arguments: object) -> str:
     return f"{time.perf_counter() - started:.1f} s, {int(done.stdout) / 2**10:,.0f} MB"
 
 
+def print_costs(
+    folder: Path, jobs: dict[str, list[object]], only: Sequence[str], *shared: str
+) -> None:
+    for name, arguments in jobs.items():
+        if not only or arguments[0] in ("train", *only):
+            print_row(name, measured(folder / "workload.duckdb", *arguments, *shared))
+
+
 def large_table(shape: str, rows: int, limit: str, only: Sequence[str]) -> None:
     """`events` has the most commands. The other shapes are `text` and 77 `classes`."""
     print_heading(f"{rows:,} rows of {shape}, `--memory-limit {limit}`", "Time, peak memory")
@@ -59,20 +67,23 @@ def large_table(shape: str, rows: int, limit: str, only: Sequence[str]) -> None:
                 "predict --into": ["predict", "--into", "scored"],
                 "predict --output, Parquet": ["predict", "--output", folder / "scored.parquet"],
             }
-        shared = ("--table", shape, "--memory-limit", limit)
-        for name, arguments in jobs.items():
-            if name == "train" or not only or arguments[0] in only:
-                print_row(name, measured(folder / "workload.duckdb", *arguments, *shared))
+        print_costs(folder, jobs, only, "--table", shape, "--memory-limit", limit)
 
 
-def most_classes() -> None:
+def most_classes(only: Sequence[str]) -> None:
     print_heading("20,000 rows, 4 columns, 5,000 classes", "Time, peak memory")
     with tables.workload(0, 0) as (con, folder):
         tables.make_categories(con, "t", 20_000, 4, 5_000)
         con.close()
         target = ("--target", "label")
-        for command, *more in (("train", *target), ("predict",), ("evaluate",), ("cv", *target)):
-            print_row(command, measured(folder / "workload.duckdb", command, *more, "--table", "t"))
+        jobs: dict[str, list[object]] = {
+            "train": ["train", *target],
+            "predict": ["predict"],
+            "evaluate": ["evaluate"],
+            "cv": ["cv", *target],
+            "train --auto": ["train", *target, "--auto"],
+        }
+        print_costs(folder, jobs, only, "--table", "t")
 
 
 def automatic() -> None:
@@ -126,7 +137,7 @@ def main() -> None:
         "rows": lambda: large_table(given.shape, given.rows, given.memory_limit, given.only),
         "growth": growth,
         "auto": automatic,
-        "classes": most_classes,
+        "classes": lambda: most_classes(given.only),
     }
     parts[given.part]()
 

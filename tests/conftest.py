@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 
 import duckdb
 import pytest
@@ -50,10 +51,17 @@ def terminal(tmp_path, monkeypatch):
     return Terminal()
 
 
-@pytest.fixture
-def cars(terminal):
-    """A terminal whose database has cars_train, cars_test and a model of them."""
+@pytest.fixture(scope="session")
+def cars_database(tmp_path_factory):
+    path, terminal = tmp_path_factory.mktemp("cars") / "sqlnb.duckdb", Terminal()
     for name in ("cars_train", "cars_test"):
-        terminal.ok("load", EXAMPLES / f"{name}.csv", "--table", name)
-    terminal.ok("train --table cars_train --target class")
+        terminal.ok("load", EXAMPLES / f"{name}.csv", "--table", name, "--db", path)
+    terminal.ok("train --table cars_train --target class --schema nb --db", path)
+    return path
+
+
+@pytest.fixture
+def cars(terminal, cars_database):
+    """A terminal whose database has cars_train, cars_test and a model of them."""
+    shutil.copy(cars_database, ".")
     return terminal

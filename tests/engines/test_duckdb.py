@@ -42,6 +42,13 @@ def everything(con):
     return np.concatenate([figures, *map(np.ravel, found)])
 
 
+@pytest.fixture(scope="module")
+def expected():
+    with duckdb.connect() as con:
+        con.execute(f"CREATE TABLE t AS {ROWS}")
+        return everything(con)
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -52,9 +59,8 @@ def everything(con):
         "SET ieee_floating_point_ops = false",
     ],
 )
-def test_settings_change_no_answer_and_are_not_changed(con, settings):
+def test_settings_change_no_answer_and_are_not_changed(con, expected, settings):
     con.execute(f"CREATE TABLE t AS {ROWS}")
-    expected = everything(con)
     con.execute(settings)
     before = con.sql("SELECT name, value FROM duckdb_settings()").fetchall()
     np.testing.assert_allclose(everything(con), expected, atol=1e-9)
