@@ -153,10 +153,9 @@ class MySQL(Dialect):
         # A cast makes 0 of any text, or stops a statement that writes a table.
         if type_name not in _SPELLINGS:
             return nodes.cast(text, type_name)
-        is_one = nodes.native(
-            "mysql", ":x REGEXP :form", x=text, form=nodes.text(_SPELLINGS[type_name])
-        )
-        return nodes.case([(is_one, nodes.cast(text, type_name))])
+        # sqlglot would write REGEXP as REGEXP_LIKE, which MariaDB lacks.
+        place = call("REGEXP_INSTR", text, nodes.text(_SPELLINGS[type_name]))
+        return nodes.case([(sql(":place = 1", place=place), nodes.cast(text, type_name))])
 
     def digest(self, text: Node) -> Node:
         # MySQL 9 has no MD5.
