@@ -35,7 +35,7 @@ def test_sound_data_gets_no_warning(examples):
             model.update(f"{name}_test")
             sqlnb.cross_validate(examples, f"{name}_train", target=target, split="contiguous")
         sparse = rows(cabin="if(i % 5 = 0, 'c' || i % 3, NULL)")
-        others = rows(cabin="if(i % 5 = 1, 'c' || i % 3, NULL)")
+        others = rows(cabin="if(i % 6 = 1, 'c' || i % 3, NULL)")
         sqlnb.train(examples, sparse, target="label").evaluate(others)
 
 
