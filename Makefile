@@ -2,10 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL ?= $(BIN)/python -m pip install
+INSTALL := $(BIN)/python -m pip install
+TEST := $(BIN)/pytest -n auto --dist worksteal
 DEMO := SQLNB_DB=demo.duckdb $(BIN)/sqlnb
 
-.PHONY: demo test test-engines lint benchmark generated
+.PHONY: demo test test-slow test-engines lint benchmark generated
 
 demo: $(VENV)/installed
 	$(DEMO) load data/cars_train.csv --table cars_train --replace > /dev/null
@@ -16,7 +17,10 @@ demo: $(VENV)/installed
 	$(DEMO) evaluate --table cars_test
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n auto --dist worksteal
+	$(TEST) -m "not slow and not engines"
+
+test-slow: $(VENV)/installed-dev
+	$(TEST) -m "slow and not engines"
 
 # All of them, or those in SQLNB_ENGINES, such as postgres,spark.
 test-engines: $(VENV)/installed-dev
