@@ -82,7 +82,7 @@ class Delivery:
         if self.into is not None:
             rows = self._destination.write(engine, query)
             table = engine.table_source(self.into)
-            outcome.report(rows=rows)
+            outcome.report(rows=rows, changed=rows > 0 or not self._destination.append)
             log.notes.info(
                 "%s %s to %s.",
                 "Added" if self._destination.append else "Wrote",

@@ -71,7 +71,7 @@ class Store:
         rows = {each["model_version"]: each for each in (row, *self.old_versions(row))}
         if version not in rows:
             raise SqlnbError(
-                f"The model {quoted(row['name'])} has no version {quoted(version)}. It has "
+                f"The model {quoted(row['name'])} has no version {quoted(str(version))}. It has "
                 f"{listing(map(str, rows))}. To keep more, train with --keep-versions."
             )
         return rows[version]

@@ -70,4 +70,5 @@ def test_from_a_file_that_grows(cars):
     for new, added in ((["a1", "A1"], 2), ([], 0), (["b2"], 1)):
         lines += [f"{ref},low,low,2,4,big,high" for ref in new]
         Path("new.csv").write_text("\n".join(lines))
-        assert cars.json("predict --file new.csv --into out --id ref --new-only")["rows"] == added
+        said = cars.json("predict --file new.csv --into out --id ref --new-only")
+        assert (said["rows"], said["changed"]) == (added, added > 0)

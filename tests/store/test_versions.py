@@ -120,6 +120,8 @@ def test_an_old_version_is_never_changed(shop):
             old.predict("t", into=table, replace=True)
     with pytest.raises(SqlnbError, match=f"no version 'latest'. It has .*{old.version}"):
         sqlnb.open_model(shop, "model@latest")
+    with pytest.raises(SqlnbError, match=f"no version '1'. It has .*{old.version}"):
+        sqlnb.open_model(shop).rollback(1)
     assert snapshot(shop) == before
 
 
