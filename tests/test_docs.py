@@ -31,6 +31,7 @@ def run_shell(terminal, script):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))],

@@ -1,6 +1,7 @@
 """Whatever options are combined, on whatever small table, there is a result or a SqlnbError."""
 
 import duckdb
+import pytest
 from hypothesis import given, note
 from hypothesis import strategies as st
 
@@ -85,6 +86,7 @@ def attempt(call, *arguments, **options):
     return result.fetchall() if isinstance(result, duckdb.DuckDBPyRelation) else result
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_any_options_on_an_awkward_table(data):
     draw = data.draw

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.support import EXAMPLES, ROOT
 
 
@@ -13,6 +15,7 @@ def run(*arguments, **settings):
     return subprocess.run(command, check=True, capture_output=True, text=True, **settings).stdout
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_main_job(tmp_path):
     run("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
     [wheel] = tmp_path.glob("*.whl")

@@ -111,6 +111,7 @@ def check_text(con, train, test, kind, right, plans, ngrams=1, **settings):
     assert (model.predict(test).df()["prediction"] == test["label"]).sum() == right
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "prior", "right"),
     [
@@ -126,6 +127,7 @@ def test_sms(con, kind, prior, right):
     check_text(con, train, test, kind, right, PLANS, prior=prior)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("alpha", "ngrams", "right"), [(1, 1, 2451), (0.1, 1, 2656), (0.1, 2, 2661)]
 )
@@ -152,6 +154,7 @@ def hard_cases():
     return [pytest.param(case, id=case["name"]) for case in cases]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", hard_cases())
 def test_hard_case_from_the_command_line(terminal, tmp_path, case):
     shared("cases.toml")

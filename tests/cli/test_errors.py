@@ -19,6 +19,7 @@ def stored():
         return snapshot(con)
 
 
+@pytest.mark.slow
 def test_each_mistake_is_named_and_changes_nothing(cars):
     cars.ok(f"{TRAIN} --model other")
     before = stored()
@@ -139,6 +140,7 @@ def test_python_mistakes(examples):
         sqlnb.train("shop.duckdb", "cars_train", target="class")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "options", "message"),
     [

@@ -90,6 +90,7 @@ def test_the_query_is_fit_for_a_view_and_a_subquery(mixed, warehouse):
         warehouse.run(f"DROP VIEW IF EXISTS {view}")
 
 
+@pytest.mark.slow
 def test_every_kind_that_needs_no_words(mixed):
     model = mixed(row_weight="amount", alpha=0.5, variance="sample")
     for plan in PLANS:
@@ -97,6 +98,7 @@ def test_every_kind_that_needs_no_words(mixed):
     model.trains(probabilities=True)
 
 
+@pytest.mark.slow
 def test_a_tuned_model(mixed, con):
     kinds = {name: MIXED_KINDS[name] for name in ("colour", "size", "height", "age")}
     model = mixed(
@@ -107,6 +109,7 @@ def test_a_tuned_model(mixed, con):
     model.trains(reasons=2)
 
 
+@pytest.mark.slow
 def test_text_mixed_with_other_kinds(trial):
     rows = f"SELECT *, message AS again, length(message) / 7 AS size FROM ({TICKETS})"
     fresh = (
@@ -151,6 +154,7 @@ def test_lists(con, trial, warehouse):
     model.scores(plan="long")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "columns",
     [
@@ -173,6 +177,7 @@ def _cases():
     return [pytest.param(case, id=case["name"]) for case in found]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", _cases())
 def test_cases_that_other_tools_get_wrong(case, trial, tmp_path):
     shared("cases.toml")
@@ -193,6 +198,7 @@ def test_cases_that_other_tools_get_wrong(case, trial, tmp_path):
             assert [row[-2:] for row in check()] == expected
 
 
+@pytest.mark.slow
 def test_names_values_and_labels_stay_text(con, trial, warehouse):
     names = [name for name in AWKWARD if name not in ("", "😀")]
     columns = {name: [AWKWARD[(row + n) % 16] for row in range(24)] for n, name in enumerate(names)}
@@ -257,6 +263,7 @@ def test_numbers_match_by_meaning(con, trial, warehouse):
     model.trains(positive=9)
 
 
+@pytest.mark.slow
 def test_dates_and_times(con, trial):
     start = datetime.datetime(1969, 12, 29)
     times = [start + datetime.timedelta(hours=6 * n, microseconds=n % 2 * 500) for n in range(40)]
@@ -276,6 +283,7 @@ def test_far_and_missing_numbers(con, trial):
     model.trains(top=3)
 
 
+@pytest.mark.slow
 def test_a_wide_table(trial, warehouse):
     """More columns than engines allow joins, or terms in a UNION."""
     width = 202
@@ -291,6 +299,7 @@ def test_a_wide_table(trial, warehouse):
     model.trains(id=key)
 
 
+@pytest.mark.slow
 def test_a_model_too_large_for_one_statement(con, trial, warehouse, monkeypatch):
     values = [f"value number {n}" for n in range(250)]
     model = trial(
@@ -323,6 +332,7 @@ def test_retraining_learns_new_values_and_a_failure_keeps_the_model(con, trial, 
     grown.agrees(warehouse.run_script(script.split(";\n\n")[-1]))
 
 
+@pytest.mark.slow
 def test_a_scripts_tables_are_a_stored_model(con, mixed, warehouse):
     if warehouse.dialect in ("redshift", "bigquery", "snowflake"):
         pytest.skip("sqlnb does not run live on this stand-in")
@@ -341,6 +351,7 @@ def test_a_scripts_tables_are_a_stored_model(con, mixed, warehouse):
     sqlnb.drop(warehouse.connection, "model")
 
 
+@pytest.mark.slow
 def test_drift(mixed, warehouse):
     kinds = {name: MIXED_KINDS[name] for name in ("colour", "height", "age")}
     trial = mixed(kinds=kinds, features=list(kinds))
@@ -392,6 +403,7 @@ def checks_function(model):
         model.calls()
 
 
+@pytest.mark.slow
 def test_a_function_of_every_kind_that_needs_no_join(mixed):
     names = [name for name in MIXED_KINDS if MIXED_KINDS[name] != "multinomial"]
     kinds = {name: MIXED_KINDS[name] for name in names}

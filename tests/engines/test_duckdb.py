@@ -49,6 +49,7 @@ def expected():
         return everything(con)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

@@ -44,6 +44,7 @@ def plain(both):
     return trained(both, "plain", **PLAIN)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -178,6 +179,7 @@ def test_update_merge_and_forget_with_weights(both):
     assert_same_answers(*results)
 
 
+@pytest.mark.slow
 def test_a_copy_from_the_server_can_be_updated(both, mixed, tmp_path):
     sqlnb.copy(mixed[1], tmp_path / "mixed.duckdb")
     copied = sqlnb.copy(tmp_path / "mixed.duckdb", both[0], name="fetched")
@@ -196,6 +198,7 @@ def test_a_copy_to_the_server_can_be_updated(both):
     assert_same_answers(original.update("later"), copied.update("later"), probabilities=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -212,6 +215,7 @@ def test_more_kinds(both, options):
     assert_same_answers(models[0], sent, plan="long")
 
 
+@pytest.mark.slow
 def test_auto_beats_the_plain_model_and_copies(both):
     local, server = both
     for name, connection in itertools.product(("cars_train", "cars_test"), both):
@@ -232,6 +236,7 @@ def test_a_batch_is_learned_once_until_it_is_forgotten(both):
     assert_same_answers(*models)
 
 
+@pytest.mark.slow
 def test_a_report(mixed, tmp_path):
     pages = [
         model.report("later", output=tmp_path / f"{place}.html").read_text()

@@ -27,11 +27,13 @@ def test_groups(connections, options):
     assert_same(*(each.evaluate("later", positive="é'", **options) for each in models))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [["judged", "rival"], ["rival", "judged"]])
 def test_a_comparison(connections, names):
     assert_same(*(sqlnb.compare(each, names, "later", row_weight="weight") for each in connections))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{"folds": 2, "group": "id", "by": "doors"}, {"test_from": "2024-02-20"}]
 )

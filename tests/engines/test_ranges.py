@@ -81,6 +81,7 @@ def text(value):
     return value if isinstance(value, str) else bytes(value).decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", [{}, {"row_weight": "share"}], ids=["plain", "weighted"])
 def test_the_default_ranges(con, warehouse, weights):
     fresh = f"{SKEWED.format(5000, 5020)} UNION ALL SELECT -5, 1e9, NULL, 1, 'a'"

@@ -11,6 +11,7 @@ from tests.support import PLANS, with_reasons_by_column
 COLUMNS = ["colour", "size", "height", "member"]
 
 
+@pytest.mark.slow
 def test_points_and_reasons_by_column(con, warehouse):
     rows = MIXED.format(0, 600), MIXED.format(700, 720)
     trial = Trial(con, warehouse, *rows, auto=True, features=COLUMNS, missing="category")
@@ -29,6 +30,7 @@ def test_points_of_a_model_that_the_warehouse_trains(con, warehouse):
     trial.trains(positive=True, points="600,50,20")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [{"kinds": {"message": "bernoulli"}, "ngrams": 2}, {"char_ngrams": 3}],

@@ -26,6 +26,7 @@ def test_a_search_of_every_driver_imports_no_client():
     assert not loaded & {"psycopg", "pyspark", "sqlite3", "chdb", "pymysql", "trino"}
 
 
+@pytest.mark.slow
 def test_a_piped_predict_imports_neither_rich_nor_another_driver(cars):
     program = "from sqlnb.cli import application; application('predict')(standalone_mode=False)"
     loaded = imported_by(program, "predict", "--table", "cars_test")

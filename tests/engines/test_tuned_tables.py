@@ -1,5 +1,7 @@
 """The tables of --auto, and NULL as a category, give sqlnb's answers on every engine."""
 
+import pytest
+
 from tests.engines.test_conformance import FUNCTIONS
 from tests.engines.trials import Trial
 
@@ -27,6 +29,7 @@ def checked(trial):
         trial.calls()
 
 
+@pytest.mark.slow
 def test_auto(con, warehouse):
     rows = ROWS.format(0, 1200), ROWS.format(5000, 5060)
     trial = Trial(con, warehouse, *rows, auto=True, max_pairs=4, kinds={"zip": "categorical"})
@@ -35,6 +38,7 @@ def test_auto(con, warehouse):
     checked(trial)
 
 
+@pytest.mark.slow
 def test_null_as_a_category(con, warehouse):
     cuts = {"amount": [20, 50.5], "seen": ["2024-01-20"]}
     rows = ROWS.format(0, 200), ROWS.format(5000, 5060)

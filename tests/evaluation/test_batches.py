@@ -25,6 +25,7 @@ def drawn(count, seed):
     return customers(count, seed, CLASSES).round({"x": 0}).fillna({"region": "none"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_weighted_rows_in_groups(con, plan, caplog):
     model, rows = sqlnb.train(con, drawn(300, 1), **MODEL), drawn(120, 2)
@@ -42,6 +43,7 @@ def test_weighted_rows_in_groups(con, plan, caplog):
     assert (result.average_precision, result.ks) == (pytest.approx(precision), None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"calibrate": True}])
 def test_folds_and_their_report(con, tmp_path, options):
     path = tmp_path / "page.html"
@@ -61,6 +63,7 @@ def test_with_no_curve_to_trace(con):
     assert model.evaluate(rows).roc_auc == pytest.approx(area(scored, CLASSES))
 
 
+@pytest.mark.slow
 def test_groups_and_comparisons_where_scoring_is_in_batches_too(con, monkeypatch):
     rows, options = drawn(60, 2), {"plan": "long", "positive": "b"}
     model = sqlnb.train(con, drawn(300, 1), **MODEL)

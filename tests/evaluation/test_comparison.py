@@ -29,6 +29,7 @@ def interval(row):
     return [row[name] for name in ("log_loss_difference", "difference_low", "difference_high")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 @pytest.mark.parametrize("row_weight", [None, "w"])
 def test_the_interval_is_that_of_a_paired_t_test(con, models, plan, row_weight):

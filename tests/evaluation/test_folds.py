@@ -58,6 +58,7 @@ def test_a_group_stays_in_one_fold_and_is_no_feature(con):
     assert [row["feature"] for row in model.show().features] == ["card"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"structure": "tree"}])
 def test_each_time_fold_is_trained_on_earlier_rows_alone(con, options):
     con.execute(
@@ -160,6 +161,7 @@ def test_uneven_months_still_give_each_fold_a_block(con, sizes):
     assert [fold["rows"] for fold in result.folds] == list(sizes[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("times", "is_refused"),
     [
@@ -184,6 +186,7 @@ def test_dates_that_were_read_as_numbers(con, times, is_refused):
         assert list(tested.groupby("fold")["t"].max()) == times[1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("classes", "options"),
     [

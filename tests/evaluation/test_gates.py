@@ -14,6 +14,7 @@ from tests.evaluation.judged import customers
 MODEL = {"target": "y", "features": ["x", "plan"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["evaluate --table cars_test", "cv --table cars_train --target class --detail"]
 )

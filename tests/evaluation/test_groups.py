@@ -43,6 +43,7 @@ def assert_as_sklearn(groups, scored, classes, positive):
         assert found == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 @pytest.mark.parametrize(
     ("classes", "options"),
@@ -65,6 +66,7 @@ def test_each_group_has_the_figures_of_its_own_rows(con, plan, classes, options)
     assert result.to_frame().iloc[0].to_dict() == pytest.approx(alone.to_frame().iloc[0].to_dict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"plan": "wide"}, {"plan": "long"}, {"calibrate": True}])
 def test_groups_and_folds_of_out_of_fold_predictions(con, options):
     classes = ["a", "b", "c"]
@@ -130,6 +132,7 @@ def test_columns_that_make_no_groups(con):
         sqlnb.cross_validate(con, customers(200), **MODEL, by="w", row_weight="w")
 
 
+@pytest.mark.slow
 def test_on_the_terminal(cars):
     command = "evaluate --query 'FROM cars_test LIMIT 100' --by doors --positive acc"
     groups = cars.json(command)["groups"]

@@ -18,6 +18,7 @@ def said(call, *arguments, **options):
     return [str(each.message) for each in caught if each.category is SqlnbWarning]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [columns for columns, _ in TRAINING_FAULTS])
 def test_cv_gives_every_warning_of_train(con, columns):
     ours, theirs = (
@@ -28,6 +29,7 @@ def test_cv_gives_every_warning_of_train(con, columns):
     assert set(theirs) <= set(ours)
 
 
+@pytest.mark.slow
 def test_with_tuning_a_warning_names_the_column_and_not_its_terms(con):
     source = rows(delay="i % 2 * 30 + hash(i, 2) % 300 / 10")
     [message] = said(sqlnb.cross_validate, con, source, target="label", auto=True, folds=2)
@@ -65,6 +67,7 @@ REPEATS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REPEATS)
 def test_repeats_get_a_group_that_brings_the_figure_down(terminal, con, name):
     con.sql(REPEATS[name]).to_csv("t.csv")
@@ -101,6 +104,7 @@ def test_rows_that_repeat_by_chance_are_no_alarm(con, name):
             assert found.mean_accuracy == pytest.approx(0.9, abs=0.002)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target"),
     [("house-votes-84.data", "column1"), ("spam.csv", "v1"), ("titanic-train.csv", "Survived")],

@@ -16,6 +16,7 @@ def is_flattered(model, source, **options):
     return any("flatter" in str(each.message) for each in caught)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -16,6 +16,7 @@ MODEL = {"target": "y", "features": ["x", "plan"]}
 START = datetime.date(2024, 1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"row_weight": "w"}, {"auto": True}])
 def test_it_is_training_on_the_past_and_evaluating_on_the_rest(con, options):
     # All the rows together are enough for a skewed column to get ranges, and the past is not.
@@ -35,6 +36,7 @@ def test_it_is_training_on_the_past_and_evaluating_on_the_rest(con, options):
     np.testing.assert_allclose(posteriors(saved, rest), posteriors(model, rest))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("moment", "test_from"),
     [
@@ -59,6 +61,7 @@ def test_time_folds_show_their_dates(con):
     assert [(f["fold"], f["test_from"], f["test_to"]) for f in result.folds] == spans.fetchall()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"folds": 3}, {"test_from": START, "calibrate": True}])
 def test_with_groups_a_fold_tests_only_the_new_ones(con, options):
     rows = customers(400).assign(n=range(400), person=np.arange(400) // 2)

@@ -37,6 +37,7 @@ TABLES = st.builds(
 KINDS = {"target": "y", "kinds": {"a": "categorical", "x": "gaussian"}}
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(TABLES, st.sampled_from([{}, {"calibrate": True}, {"fit_weights": True}]))
 def test_a_table_and_its_counts_give_the_same_model_and_estimates(rows, tuning):
@@ -102,6 +103,7 @@ def test_folds_that_are_not_random_are_those_of_the_single_rows(con, options):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 @pytest.mark.parametrize("classes", [2, 4])
 def test_weighted_metrics_are_scikit_learns(con, plan, classes):

@@ -56,6 +56,7 @@ def test_mistakes_are_named_and_write_nothing(cars):
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "seeds"),
     [
@@ -98,6 +99,7 @@ def test_a_column_is_quoted_if_dbt_would_not_find_it_otherwise(terminal, dialect
     assert re.findall(r'name: "(.*)"\n +quote: true', Path("out/model.yml").read_text()) == quoted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["bigquery", "clickhouse", "snowflake"])
 def test_incremental_models_and_seeds_parse_in_other_dialects(terminal, dialect):
     jinja2 = pytest.importorskip("jinja2")

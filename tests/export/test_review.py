@@ -41,6 +41,7 @@ def test_a_value_stands_on_one_line_beside_its_terms(con):
     assert terms == pytest.approx([math.log(3 / 5), math.log(1 / 3)], abs=1e-14)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["categorical", "binned"])
 @pytest.mark.parametrize("dialect", ["duckdb", "postgres", "snowflake", "bigquery", "spark"])
 def test_the_steps_below_the_model_do_not_grow_with_its_values(con, dialect, kind):

@@ -35,6 +35,7 @@ def by_threshold(p, threshold):
     return np.where(p[:, 2] >= threshold, 2, p[:, :2].argmax(axis=1))
 
 
+@pytest.mark.slow
 @each_plan
 def test_top_gives_the_likeliest_classes_in_order(model, p, plan):
     rows, order = predicted(model, top=2, plan=plan), np.argsort(-p, kind="stable")[:, :2]
@@ -104,6 +105,7 @@ def check_rankings(result, actual, p):
     )
 
 
+@pytest.mark.slow
 @each_plan
 def test_evaluate_follows_the_threshold_and_ranks_as_scikit_learn_does(model, p, plan):
     result = model.evaluate("fresh", positive="pro", threshold=0.15, plan=plan)
@@ -128,6 +130,7 @@ def test_the_mean_cost_by_hand(model, p, plan):
     assert model.evaluate("fresh", costs=COSTS, plan=plan).mean_cost == pytest.approx(paid.mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "plan"), [("columns", "long"), ("words", "wide"), ("tuned", None)]
 )
@@ -169,6 +172,7 @@ def test_many_classes_of_text_are_evaluated_alike_by_both_plans(con):
     assert wide.top_k == long.top_k
 
 
+@pytest.mark.slow
 def test_costs_come_from_a_file_or_a_table(cars):
     Path("costs.csv").write_text("actual,predicted,cost\nunacc,acc,1000\nunacc,good,1000\n")
     cars.ok("load costs.csv --table prices")

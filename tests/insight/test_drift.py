@@ -151,6 +151,7 @@ def awkward(con):
     return sqlnb.train(con, rows, target="y", kinds={"x": "categorical"})
 
 
+@pytest.mark.slow
 def test_small_samples_many_values_and_skew_raise_no_alarm(awkward):
     for count in (1, 10, 40, 200, 1000, 20_000):
         assert not awkward.drift(awkward_rows(count, seed=count)).drifted

@@ -40,6 +40,7 @@ def check_sums(model, source, scores, positive):
         assert math.fsum(amounts) == pytest.approx(row[own] - row[rival], abs=margin, rel=0)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 3)
 @given(tables(PLAIN + WORDED), st.booleans())
 def test_contributions_sum_to_scikit_learns_log_odds(table, has_positive):
@@ -69,6 +70,7 @@ ROWS = st.lists(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 8)
 @given(ROWS, st.sampled_from([None, "pro"]))
 def test_contributions_sum_to_the_wide_plans_log_odds(model, rows, positive):
@@ -110,6 +112,7 @@ def test_a_row_without_evidence_has_no_reason_and_needs_review(weather, plan):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"positive": "plus", "threshold": 0.1}], ids=str)
 def test_reasons_are_the_strongest_contributions_for_the_class(model, options):
     expected = []

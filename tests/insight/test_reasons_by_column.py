@@ -38,6 +38,7 @@ def check_reasons(model, rows, **options):
         assert [list(row[-3:]) for row in scored] == expected
 
 
+@pytest.mark.slow
 def test_columns_share_a_pair_and_show_their_own_values(con):
     model = sqlnb.train(con, KNOWN, target="plan", **MODELS["tuned"])
     before, expected = explained(model, FRESH), Counter()
@@ -54,6 +55,7 @@ def test_columns_share_a_pair_and_show_their_own_values(con):
     check_reasons(model, FRESH, positive="pro")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -78,6 +80,7 @@ def test_a_text_has_its_own_words_once_each(con, options):
     check_reasons(model, rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"ngrams": 2}, {"char_ngrams": 2}], ids=str)
 def test_phrases_and_fragments_go_to_the_words_that_hold_them(con, options):
     known = pd.DataFrame({"text": ["win cash!", "cash now", "see you", "you win"], "y": [*"aabb"]})
@@ -106,6 +109,7 @@ def test_each_column_of_a_bag_of_counts_is_named(con):
     assert re.fullmatch(r"(calls|visits) = \d+", model.predict(rows, reasons=1).df().reason_1[0])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sqlnb.SqlnbWarning")
 def test_auto_gives_them_and_a_missing_text_can_be_one(con):
     known = KNOWN.assign(note=KNOWN.note.mask((KNOWN.plan == "pro") & (KNOWN.id % 3 > 0)))
@@ -123,6 +127,7 @@ def test_auto_gives_them_and_a_missing_text_can_be_one(con):
     check_reasons(model, rows)
 
 
+@pytest.mark.slow
 def test_telco_with_three_reasons_is_a_query_of_at_most_800_lines(con):
     model = sqlnb.train(con, public("Telco-Customer-Churn.csv"), target="Churn", auto=True)
     assert len(model.predict_sql("customers", dialect="postgres", reasons=3).splitlines()) <= 800

@@ -59,6 +59,7 @@ def test_a_card_by_hand(con):
     assert [list(line.values()) for line in card] == list(map(pytest.approx, expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -88,6 +89,7 @@ def test_a_rows_points_are_the_sum_of_its_lines(con, options):
     assert sum(line["n"] for line in ages) == 600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_any_model_gives_points(model, plan):
     p = posteriors(model, "fresh")[:, 1]
@@ -120,6 +122,7 @@ def test_a_model_that_is_no_card_is_refused_with_the_reason(con, target, kinds, 
         model.scorecard(positive=model.classes[0])
 
 
+@pytest.mark.slow
 def test_the_commands(terminal):
     rows = loans(300, 1)[["region", "device", "status"]]
     rows.replace("north", "\x1b[31m[bold]north").to_csv("loans.csv", index=False)

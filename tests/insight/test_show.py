@@ -128,6 +128,7 @@ def test_every_kind_is_ranked_and_detailed(model):
     assert list(model.to_frame().feature) == [row["feature"] for row in shown.features]
 
 
+@pytest.mark.slow
 def test_the_terminal_shows_it_all_and_no_control_codes(terminal):
     rows = pd.read_csv(EXAMPLES / "tickets_train.csv")
     rows["channel"] = rows.channel.replace("phone", "\x1b[31m[bold]phone")

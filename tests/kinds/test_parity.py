@@ -43,6 +43,7 @@ def test_categories_and_numbers(table, alpha, weighted, prior):
     check_posteriors(table, alpha, weighted, prior)
 
 
+@pytest.mark.slow
 @given(
     tables(PLAIN + WORDED),
     ALPHAS,
@@ -64,12 +65,14 @@ def test_text_mixed_with_the_other_kinds(table, alpha, weighted, ngrams, min_cou
     )
 
 
+@pytest.mark.slow
 @given(tables(WORDED), st.integers(1, 3))
 def test_character_ngrams(table, length):
     options = {"char_ngrams": length}
     check_posteriors(table, 1.0, False, options=options, analyzer="char", ngram_range=(1, length))
 
 
+@pytest.mark.slow
 @given(
     tables(PLAIN + WORDED, rare_class=True),
     st.booleans(),
@@ -127,6 +130,7 @@ def test_cross_validation_equals_a_refit_for_each_fold(table, weighted, min_coun
     assert result.pooled.accuracy == pytest.approx(np.average(accuracies, weights=sizes))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(tables(), st.sampled_from(PLANS))
 def test_metrics(table, plan):
@@ -168,6 +172,7 @@ def test_metrics(table, plan):
     np.testing.assert_array_equal(confusion, metrics.confusion_matrix(actual, predicted))
 
 
+@pytest.mark.slow
 @given(
     tables(PLAIN + WORDED, rare_class=True),
     st.booleans(),

@@ -124,6 +124,7 @@ def test_it_is_scikit_learns_categorical_model_of_the_ranges(con, plan):
     np.testing.assert_allclose(posteriors(model, fresh, plan=plan), due, atol=1e-9, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighted", [False, True])
 def test_update_forget_and_merge_equal_training_again(con, weighted):
     rows = loans(3600).assign(**({"share": np.arange(3600) % 7 / 4 + 0.1} if weighted else {}))
@@ -144,6 +145,7 @@ def test_update_forget_and_merge_equal_training_again(con, weighted):
         model.forget(first[:1].assign(wait=1e9))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [("small", "large"), ("large", "small")])
 def test_a_part_without_ranges_merges_into_the_gaussians_of_all_the_rows(con, names):
     rows = loans(2100)
@@ -166,6 +168,7 @@ def test_parts_keep_the_ranges_that_they_agree_on(con):
     assert_same(merged, trained(con, rows, kinds=kinds))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_cv_equals_training_on_each_fold(con, plan):
     rows = loans(1800)

@@ -43,6 +43,7 @@ def test_lists_of_tokens_are_taken_as_they_are(con, kind):
     check(model, test, reference.posteriors(train, test, "topic", {"message": kind}, analyzer=list))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", WORDED)
 @pytest.mark.parametrize("scale", [1, 0.37])
 def test_count_and_flag_columns(con, kind, scale):
@@ -112,6 +113,7 @@ def test_characters_for_text_without_spaces(terminal, tmp_path):
     assert [row["prediction"] for row in rows] == ["food", "weather"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", WORDED)
 def test_empty_unknown_null_and_huge_documents(con, kind):
     model = sqlnb.train(con, TRAIN, target="topic", features="message", kinds={"message": kind})
@@ -166,6 +168,7 @@ def test_a_model_of_characters_is_stored_as_the_first_release_stored_it(con):
     assert stored_tokens(con) == {"unit": "character", "longest": 2, "stop_words": []}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["multinomial", "bernoulli"])
 @pytest.mark.parametrize(
     ("ours", "theirs"),

@@ -33,6 +33,7 @@ def stored(request, tmp_path):
         yield con
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stored", "name"),
     [

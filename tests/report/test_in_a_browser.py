@@ -40,6 +40,7 @@ def test_a_request_would_be_noticed(browser, tmp_path):
     assert browser.requests == [page.as_uri(), (tmp_path / "x.png").as_uri()]
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_and_nothing_is_fetched(browser, con, tmp_path):
     labels = TRICKS * 6
     rows = pd.DataFrame(dict.fromkeys(TRICKS[1:], labels))
@@ -58,6 +59,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(browser, con, tmp_path):
     assert len(ids) == len(set(ids))
 
 
+@pytest.mark.slow
 def test_many_classes_and_long_names_stay_legible(browser, con, tmp_path):
     random = np.random.default_rng(0)
     classes = [*TRICKS, *SCRIPTS, *(f"balance_not_updated_after_deposit_{n}" for n in range(69))]

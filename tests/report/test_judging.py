@@ -11,6 +11,7 @@ from tests.support import snapshot
 MODEL = {"target": "y", "features": ["x", "plan"]}
 
 
+@pytest.mark.slow
 def test_groups_have_the_figures_of_evaluate(con, tmp_path):
     rows = customers(150)
     model, options = sqlnb.train(con, rows, **MODEL), {"by": "region", "positive": "yes"}
@@ -27,6 +28,7 @@ def test_groups_have_the_figures_of_evaluate(con, tmp_path):
     assert "trained on these rows" in page["performance"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"by": "region"}, {"time": "day", "auto": True, "folds": 2}])
 def test_the_report_of_a_validation_has_its_out_of_fold_figures(con, tmp_path, options):
     rows, path = customers(300), tmp_path / "page.html"

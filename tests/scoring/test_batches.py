@@ -31,6 +31,7 @@ def shrink(monkeypatch):
     return to_fifty_rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_batches_equal_scikit_learn(con, table, shrink, plan):
     rows, kinds = table
@@ -56,6 +57,7 @@ def test_batches_equal_scikit_learn(con, table, shrink, plan):
     assert result.roc_auc == pytest.approx(auc)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_every_answer_is_carried_out_of_its_batch(con, table, shrink, plan):
     options = {"target": "label", "features": list(table[1]), "kinds": table[1]}

@@ -37,6 +37,7 @@ def test_added_columns(model, plan):
     assert set(rows["nb_model_version"]) == {model.version}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_rows_keep_their_order_through_joins_and_threads(con, plan):
     con.execute(
@@ -151,6 +152,7 @@ def test_a_query_may_end_as_people_end_one(cars, ending):
     assert [row["note"] for row in rows] == ["größe;"] * 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_top_has_one_verdict_for_a_row_and_each_classs_own_reasons(examples, plan):
     model = sqlnb.train(examples, "cars_train", target="class")

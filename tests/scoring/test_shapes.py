@@ -37,6 +37,7 @@ def documents(rows, seed):
     return pd.DataFrame({"id": range(rows), "body": texts, "label": codes})
 
 
+@pytest.mark.slow
 def test_a_compressed_table_and_a_parquet_file_are_read_by_their_dictionaries(tmp_path):
     rows, kinds = categories(210_000, 3, [2, 7, 24, 25, 60])
     # So some of the values are unseen.
@@ -54,6 +55,7 @@ def test_a_compressed_table_and_a_parquet_file_are_read_by_their_dictionaries(tm
         assert model.evaluate("every").accuracy == pytest.approx(hits.mean())
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 3)
 @given(st.integers(10, 30), st.lists(st.integers(1, 90), min_size=1, max_size=8), st.integers(0, 9))
 def test_many_classes_are_looked_up_in_bundles(classes, sizes, seed):
@@ -75,6 +77,7 @@ def test_many_classes_are_looked_up_in_bundles(classes, sizes, seed):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_fold", [0, -7, 2**31 - 3])
 @pytest.mark.parametrize("columns", [9, 60])
 def test_folds_of_many_columns_equal_refits(con, columns, first_fold):
@@ -119,6 +122,7 @@ def test_documents_spread_over_threads_keep_their_order(con, name_of_id):
     assert indexes == [(1, len(rows))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

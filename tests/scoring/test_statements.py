@@ -38,6 +38,7 @@ def meter(monkeypatch, caplog):
     return start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"plan": "long"}, {"top": 2}, {"reasons": 2}])
 def test_the_rows_are_named_once_and_the_model_is_read_in_two_statements(
     con, model, meter, options
@@ -61,6 +62,7 @@ def test_a_column_that_became_text_is_warned_of_without_reading_it(model, meter)
         model.predict(Query("SELECT * REPLACE (weight || ' kg' AS weight) FROM orders"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_metered", [False, True])
 @pytest.mark.parametrize(
     ("edit", "message"),

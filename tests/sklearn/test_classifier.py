@@ -158,6 +158,7 @@ def test_a_failed_fit_leaves_no_model(tickets, fitted):
         estimator.predict(X)
 
 
+@pytest.mark.slow
 def test_threads_and_processes_may_share_an_estimator(tickets, fitted):
     parts = [tickets[0][start : start + 100] for start in (0, 100, 200)]
     with ProcessPoolExecutor(1) as process:
@@ -166,6 +167,7 @@ def test_threads_and_processes_may_share_an_estimator(tickets, fitted):
         assert_allclose(np.vstack([*found, last.result()]), fitted.predict_proba(tickets[0]))
 
 
+@pytest.mark.slow
 def test_grid_search_of_a_pipeline_on_the_cars():
     cars = pd.read_csv(public("car1.data.csv"), header=None, dtype=str)
     pipeline = make_pipeline(FunctionTransformer(), NaiveBayesClassifier())

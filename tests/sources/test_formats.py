@@ -191,6 +191,7 @@ def test_a_workbook_needs_the_extra(workbook, monkeypatch):
         read(workbook)
 
 
+@pytest.mark.slow
 def test_a_process_imports_no_pandas_and_leaves_no_copies(tmp_path):
     script = (
         "import sys, pathlib, tests.sources.helpers\n"

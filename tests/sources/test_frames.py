@@ -18,6 +18,7 @@ def con():
         yield connection
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "frame",
     [

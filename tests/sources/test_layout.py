@@ -184,6 +184,7 @@ def test_a_long_document_is_read_and_a_longer_line_is_refused(tmp_path):
         read(written(tmp_path, "text,label\n" + "x" * LONGEST_LINE + ",a\n"), "label")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", ["x" * 2_000, "x,y\n" * 500 + "z"], ids=["line", "lines"])
 def test_a_file_larger_than_duckdbs_buffer(tmp_path, cell):
     rows = "0,short\n" * 3_000 + f'1,"{cell}"\n' * 17_000
@@ -196,6 +197,7 @@ def test_a_gzip_file_that_is_cut_short_is_refused(tmp_path):
         read(written(tmp_path, gzip.compress(CLEAN.encode())[:-12], "rows.csv.gz"))
 
 
+@pytest.mark.slow
 def test_many_columns(tmp_path):
     names = [f"x{place}" for place in range(1_100)]
     cells = [place if place % 2 else f"v{place}" for place in range(1_100)]

@@ -43,6 +43,7 @@ def options_for(name):
     return {"encoding": "cp1252"} if name == "spam.csv" else {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_a_file_is_read_whole_with_or_without_its_target(name):
     target, rows, letters = FILES[name]
@@ -53,6 +54,7 @@ def test_a_file_is_read_whole_with_or_without_its_target(name):
         assert relation.count("*").fetchall() == [(rows,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FLOORS)
 def test_five_fold_accuracy_shows_that_it_was_read_properly(con, name):
     result = sqlnb.cross_validate(con, public(name), target=FILES[name][0], **options_for(name))

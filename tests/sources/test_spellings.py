@@ -55,6 +55,7 @@ def test_text_keeps_two_spellings_apart(con, tmp_path):
         read(path, text=["label,dz"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("one", "other"),
     [
@@ -172,6 +173,7 @@ def test_formulas_are_escaped_on_request(colours, tmp_path):
             colours.predict(path, escape_formulas=True, **destination)
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_utf8_as_it_was_written_under_any_locale(tmp_path):
     with duckdb.connect(tmp_path / "db.duckdb") as connection:
         sqlnb.train(connection, written(tmp_path, "colour,label\nred,é\nblue,b\n"), target="label")

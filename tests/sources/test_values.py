@@ -212,6 +212,7 @@ _ROWS = st.lists(st.sampled_from(_COLUMNS), min_size=1, max_size=4).flatmap(
 )
 
 
+@pytest.mark.slow
 @seed(0)
 @settings(max_examples=25, deadline=None, database=None)
 @given(_ROWS, st.sampled_from(",;|\t"), st.sampled_from(["\n", "\r\n"]), st.booleans())

@@ -35,6 +35,7 @@ def test_a_copy_stays_in_the_schema_unless_told(examples):
     assert [row["name"] for row in sqlnb.models(examples, schema="live")] == ["cars"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "labels",
     [

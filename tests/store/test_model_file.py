@@ -15,6 +15,7 @@ from tests.released.models import FOLDER
 from tests.support import EXAMPLES, posteriors
 
 
+@pytest.mark.slow
 def test_every_kind_comes_back_with_the_same_answers_and_bytes(tmp_path):
     path, one, two = tmp_path / "all.duckdb", tmp_path / "one.json", tmp_path / "two.json"
     path.write_bytes(gzip.decompress((FOLDER / f"format_{FORMAT_VERSION}.duckdb.gz").read_bytes()))

@@ -31,6 +31,7 @@ def test_each_run_adds_the_new_rows_and_leaves_the_old(con, model):
     assert found == [(i, k, first if i < 10 else model.version) for i in range(30) for k in (1, 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "options", "error", "message"),
     [

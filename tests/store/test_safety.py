@@ -64,6 +64,7 @@ def stored():
         return snapshot(con)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_signal_in_the_middle_of_storing_leaves_the_earlier_model(cars, how):
     before = stored()
@@ -76,6 +77,7 @@ def test_a_signal_in_the_middle_of_storing_leaves_the_earlier_model(cars, how):
     assert stored() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize(
     "destination", [["--into", "cars_train", "--replace"], ["--output", "old.csv"]]
@@ -95,6 +97,7 @@ def test_a_signal_ends_an_endless_write_and_the_old_rows_stay(cars, how, destina
     assert (stored(), Path("old.csv").read_text()) == (before, "mine")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["predict --table cars_test --into scored --append", "update --table cars_test"]
 )
@@ -105,6 +108,7 @@ def test_an_interrupt_after_the_commit_is_no_failure(cars, command):
     assert stored() != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -136,6 +140,7 @@ def test_an_error_half_way_through_the_rows_loses_nothing(cars):
     assert stored() == before
 
 
+@pytest.mark.slow
 def test_a_held_database_is_waited_for_and_then_named(cars):
     with duckdb.connect("sqlnb.duckdb"), start("predict", "--table", "cars_test") as process:
         _, errors = process.communicate()
@@ -182,6 +187,7 @@ def test_a_damaged_file(cars, damage):
     assert path.read_bytes() == damaged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "message"),
     [

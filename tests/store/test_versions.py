@@ -156,6 +156,7 @@ def test_a_released_model_gains_versions(tmp_path):
         assert con.sql("FROM nb.models ORDER BY name").fetchall() == row
 
 
+@pytest.mark.slow
 def test_each_change_prints_what_it_did_as_json(cars):
     def said(command, *keys):
         found = cars.json(command)

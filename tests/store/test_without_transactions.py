@@ -194,6 +194,7 @@ def fresh(request, con):
     return made
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "earlier", "states"),
     [
@@ -237,6 +238,7 @@ def test_a_failed_change_clears_up_after_itself(con):
     assert (house.totals(), house.tables(), house.ledger_rows()) == ([1], before, 1)
 
 
+@pytest.mark.slow
 def test_of_two_updates_just_those_that_report_success_are_learned(fresh):
     chance, seen = random.Random(1), set()
     for _ in range(16):

@@ -86,6 +86,7 @@ def test_a_forgotten_batch_can_be_learned_again_under_its_id(con, model):
     np.testing.assert_allclose(posteriors(model, right), posteriors(refit, right))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "other",
     [("b", 1.0, "red sky", "stay"), ("a", 1.5, "red sky", "stay"), ("a", 1.0, "sky", "stay")],
@@ -107,6 +108,7 @@ def test_a_merged_model_holds_a_batch_if_any_of_its_models_does(con, model):
         assert (merged.version == merged.update(batch, batch=7).version) == is_held
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sqlnb.SqlnbWarning")
 @pytest.mark.parametrize(
     "options", [{"auto": True}, {"prior": {"acc": 0.1, "good": 0.2, "unacc": 0.3, "vgood": 0.4}}]
@@ -132,6 +134,7 @@ def test_a_new_class_is_named_beside_the_nearest(model):
     assert model.classes == ["leav", "leave", "stay"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("values", "message"),
     [

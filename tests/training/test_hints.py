@@ -33,6 +33,7 @@ def trained_on(con, values, **options):
     return sqlnb.train(con, frame, target="label", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("known", "given", "shown"),
     [

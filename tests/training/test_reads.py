@@ -65,6 +65,7 @@ def trained(con, caplog, name, **options):
     return model, [str(each.message) for each in caught], statements
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mix", MIXES)
 def test_three_reads_give_the_same_model_and_warnings(visits, caplog, monkeypatch, mix):
     due, due_warnings, freely = trained(visits, caplog, "free", **MIXES[mix])
@@ -98,6 +99,7 @@ def test_a_target_of_ids_is_refused(con, monkeypatch):
         sqlnb.train(con, "t", target="id")
 
 
+@pytest.mark.slow
 def test_an_update_counts_in_two_reads_and_a_view_is_copied_once(visits, caplog, monkeypatch):
     due = trained(visits, caplog, "free", exclude=["share"])[0]
     due.update("visits")

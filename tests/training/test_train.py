@@ -42,6 +42,7 @@ def test_the_stored_tables_by_hand(con):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [300, 5000])
 def test_kinds_are_chosen_from_the_columns(con, rows):
     con.execute(
@@ -146,6 +147,7 @@ def test_a_variance_of_zero_names_its_fix(con):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 @pytest.mark.parametrize(
     ("type_name", "labels", "first"),
@@ -172,6 +174,7 @@ def test_predictions_have_the_targets_type_and_ties_go_to_the_first(
     assert [row[2:] for row in predicted.fetchall()] == [(first, 0.5)] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", PLANS)
 def test_values_match_by_meaning_across_types(con, plan):
     big = 2**53
@@ -212,6 +215,7 @@ def test_a_database_named_like_the_schema(tmp_path):
         assert len(sqlnb.train(con, SHOP, target="label").predict(SHOP).fetchall()) == 5
 
 
+@pytest.mark.slow
 def test_every_kind_of_source_gives_the_same_model(con, tmp_path):
     polars = pytest.importorskip("polars")
     relation = con.sql(f"SELECT plan, CAST(spend AS DOUBLE) AS spend, label FROM ({SHOP.sql})")
@@ -241,6 +245,7 @@ def test_a_str_is_only_ever_a_name(con):
         sqlnb.train(con, "SELECT 1 AS x, 2 AS y", target="y")
 
 
+@pytest.mark.slow
 def test_eleven_hundred_columns(con):
     draw = np.random.default_rng(0)
     labels = np.arange(60) % 2
@@ -251,6 +256,7 @@ def test_eleven_hundred_columns(con):
     assert [row[0] for row in model.predict("t", keep=[]).fetchall()] == list(labels)
 
 
+@pytest.mark.slow
 def test_a_million_distinct_values(con):
     con.execute("CREATE TABLE t AS SELECT 'v' || range AS x, range % 2 AS y FROM range(1000000)")
     model = sqlnb.train(con, "t", target="y", kinds={"x": "categorical"})

@@ -25,6 +25,7 @@ def model(con):
     return sqlnb.train(con, rows(), target="label")
 
 
+@pytest.mark.slow
 def test_sound_data_gets_no_warning(examples):
     with warnings.catch_warnings():
         warnings.simplefilter("error", SqlnbWarning)
@@ -120,6 +121,7 @@ def test_contiguous_folds_on_sorted_rows(examples):
         )
 
 
+@pytest.mark.slow
 def test_adults_test_labels_end_in_a_dot(terminal):
     terminal.ok("train --target column15 --file", public("adult.data"))
     refused = terminal.run("evaluate --file", public("adult.test"))

@@ -76,6 +76,7 @@ def test_a_step_is_found_and_noise_is_left_out():
     assert log_odds_of(fit, cells) == pytest.approx(step(cells), abs=0.4)
 
 
+@pytest.mark.slow
 def test_a_pair_is_added_unless_none_is_allowed():
     rows = drawn(crossed, 5)
     paired, plain = fit_cells(ranges(5), rows), fit_cells(ranges(5), rows, max_pairs=0)
@@ -92,6 +93,7 @@ def test_a_triple_is_found_where_no_pair_tells():
     assert fit.held_out_loss < 0.02
 
 
+@pytest.mark.slow
 def test_max_pairs_is_a_limit():
     rows = drawn(lambda x: crossed(x) + crossed(x[3:]), 6)
     for allowed in (1, 2):
@@ -145,6 +147,7 @@ def test_a_monotone_column_holds_its_direction_for_every_row(direction, keeps_cu
     assert rises.sum(axis=0).min() > 1
 
 
+@pytest.mark.slow
 def test_a_row_of_weight_n_is_n_rows():
     rows = drawn(crossed, 3, count=900)
     times = np.random.default_rng(1).integers(4, size=900)
@@ -156,12 +159,14 @@ def test_a_row_of_weight_n_is_n_rows():
     )
 
 
+@pytest.mark.slow
 def test_the_held_out_loss_is_that_of_new_rows():
     fit = fit_cells(ranges(8), drawn(crossed, 8))
     fresh = drawn(crossed, 8, count=30_000, seed=1)
     assert fit.held_out_loss == pytest.approx(fit.scorecard.total_loss(fresh) / 30_000, abs=0.025)
 
 
+@pytest.mark.slow
 def test_choosing_among_many_noise_columns_does_not_flatter_the_loss():
     fit = fit_cells(ranges(200), drawn(lambda x: 0, 200, count=100))
     assert fit.held_out_loss > np.log(2) - 0.02

@@ -19,6 +19,7 @@ def rows(count, seed):
     return pd.DataFrame({"shelf": shelf, "again": shelf, "label": label}).astype(str)
 
 
+@pytest.mark.slow
 def test_it_is_as_accurate_as_the_plain_model_and_less_sure(con, caplog):
     known, fresh = rows(6 * CLASSES, 1), rows(4 * CLASSES, 2)
     plain = sqlnb.train(con, known, target="label", name="plain", alpha=0.1).evaluate(fresh)

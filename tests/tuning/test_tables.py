@@ -50,6 +50,7 @@ def values_of(con, feature):
     return {value for (value,) in con.execute(query, [feature]).fetchall()}
 
 
+@pytest.mark.slow
 def test_the_stored_tables_give_the_fitted_scores(con, monkeypatch):
     fits = []
 
@@ -72,6 +73,7 @@ def test_the_stored_tables_give_the_fitted_scores(con, monkeypatch):
     np.testing.assert_allclose(exported["confidence"], expected.max(axis=1), atol=3e-3)
 
 
+@pytest.mark.slow
 def test_one_readable_table_for_each_column_that_tells(con):
     model = sqlnb.train(con, loans(3000), target="y", auto=True)
     kinds = kinds_of(model)
@@ -98,6 +100,7 @@ def test_a_cut_is_the_roundest_number_in_its_gap(values, cuts):
     assert Histogram(np.ones((len(values), 1)), values, values, 0, 0).rounded(64) == cuts
 
 
+@pytest.mark.slow
 def test_the_printed_loss_is_that_of_cv(con, caplog):
     frame = loans(1500)
     with caplog.at_level(logging.INFO, "sqlnb.notes"):
@@ -108,6 +111,7 @@ def test_the_printed_loss_is_that_of_cv(con, caplog):
         assert float(figure) == pytest.approx(result.pooled.log_loss, rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("missing", "risk"), [(None, 0.85), ("ignore", 0.6)])
 def test_null_is_evidence_unless_it_is_ignored(con, missing, risk):
     frame = loans(2000)
@@ -146,6 +150,7 @@ def test_a_gaussian_column_gets_a_term_for_being_null(con):
     np.testing.assert_allclose(posteriors(model, frame)[rows], expected[rows], atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("positive", "direction"), [("bad", "up"), ("good", "down")])
 def test_monotone_holds_for_every_row_and_after_an_update(con, positive, direction):
     options = {"monotone": {"age": direction}, "positive": positive}
@@ -192,6 +197,7 @@ def test_a_wide_column_gets_no_credit_for_its_own_group(con):
         assert posteriors(model, rows).max(axis=1).mean() == pytest.approx(sureness, abs=0.07)
 
 
+@pytest.mark.slow
 def test_a_forgotten_category_or_class_is_named_nowhere(con):
     frame = loans(1500)
     frame["y"] = frame["y"].mask(frame["age"] > 70, "retired")
@@ -210,6 +216,7 @@ def test_a_forgotten_category_or_class_is_named_nowhere(con):
     assert model.evaluate(frame[frame["region"] != "south"]).accuracy > 0.7
 
 
+@pytest.mark.slow
 def test_a_script_tuned_on_a_sample_learns_from_all_the_rows(con):
     create(con, "every", loans(20_000))
     create(con, "fresh", loans(4000, seed=1))
@@ -231,6 +238,7 @@ def test_a_column_that_gives_the_label_away_is_still_named(con):
         sqlnb.train(con, frame, target="y", auto=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

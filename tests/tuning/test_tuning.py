@@ -73,6 +73,7 @@ def mdl_cuts(x, y):
     return [*mdl_cuts(x[low], y[low]), cut, *mdl_cuts(x[~low], y[~low])]
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.integers(0, 10_000), st.integers(2, 4))
 def test_bins_are_the_mdl_cuts_and_then_categories(seed, classes):
@@ -93,6 +94,7 @@ def test_bins_are_the_mdl_cuts_and_then_categories(seed, classes):
             np.testing.assert_allclose(posteriors(model, asked, plan=plan), expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("type_name", ["DATE", "TIMESTAMP", "TIMESTAMPTZ"])
 def test_dates_give_cuts_and_where_it_tells_their_weekday(con, type_name):
     con.execute(
@@ -184,6 +186,7 @@ def test_exclusive_or_is_learned(con, options):
     assert sqlnb.train(con, frame, target="y", **options).evaluate(frame).accuracy == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"fit_weights": True}, {"auto": True}])
 def test_a_column_copied_ten_times_changes_little(con, options):
     def change(**options):
@@ -229,6 +232,7 @@ def test_a_term_of_weight_zero_leaves_the_scoring_sql(con):
     )
 
 
+@pytest.mark.slow
 def test_an_auto_model_works_wherever_a_plain_one_does(con, caplog):
     train, more, test = mixed(900), mixed(100, seed=1), mixed(1500, seed=2)
     plain = sqlnb.train(con, train, target="y", name="plain").evaluate(test)
@@ -278,6 +282,7 @@ def test_auto_respects_what_was_set(con):
     assert {"setting": "alpha", "value": 0.7} in described.settings
 
 
+@pytest.mark.slow
 def test_with_shuffled_labels_cross_validated_auto_is_at_chance(con):
     draw = np.random.default_rng(0)
     frame = pd.DataFrame(draw.integers(4, size=(400, 8)).astype(str)).add_prefix("c")
