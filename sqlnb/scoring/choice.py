@@ -39,6 +39,7 @@ _CLASSES_FOR_WORD_ROWS = 8
 _CLASSES_FOR_BATCHES = 16
 # How many scores a batch has. Each takes some 350 bytes in the long plan, and 50 in the wide one.
 _LONG_SCORES, _WIDE_SCORES = 1_000_000, 10_000_000
+_ROWS_THAT_SPILL = 1_000_000
 
 
 def choose_plan(
@@ -53,13 +54,19 @@ def choose_plan(
     plan = _wide_or_long(engine, fitted, asked, wanted, rows)
     if not isinstance(engine, DuckDBEngine):
         return plan
-    return replace(plan, batch_rows=_batch_rows(plan, wanted, rows))
+    is_long = bool(wanted.top) or not plan.is_wide
+    if not (is_long or plan.worded):
+        return plan
+    # These join their sums back to the rows. DuckDB runs out of memory if a join that spills to
+    # disk feeds a sort that spills too.
+    may_spill = rows is None or rows > _ROWS_THAT_SPILL
+    return replace(plan, batch_rows=_batch_rows(plan, wanted, rows, is_long), sorts_apart=may_spill)
 
 
-def _batch_rows(plan: Plan, wanted: Wanted, rows: int | None) -> int | None:
+def _batch_rows(plan: Plan, wanted: Wanted, rows: int | None, is_long: bool) -> int | None:
     """How many rows to score at a time, if the plan would hold too many of their scores."""
-    classes, is_long = len(plan.fitted.classes), wanted.top or not plan.is_wide
-    if classes < _CLASSES_FOR_BATCHES or not (is_long or plan.worded):
+    classes = len(plan.fitted.classes)
+    if classes < _CLASSES_FOR_BATCHES:
         return None
     # Each batch looks through all the rows for its own, so a large table has larger batches.
     scores = max(_LONG_SCORES if is_long else _WIDE_SCORES, rows or 0)

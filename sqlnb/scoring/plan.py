@@ -35,6 +35,8 @@ class Plan:
     bundles: Sequence[Sequence[Feature]] = ()
     # How many rows are scored at a time, if not all of them (see `batches`).
     batch_rows: int | None = None
+    # The answers are stored before they are sorted back into the rows' order.
+    sorts_apart: bool = False
 
     @property
     def joined(self) -> list[Feature]:

@@ -90,18 +90,24 @@ def predict_query(
     refuse_clashes(kept_names, [name for name, _ in added])
     for name, _ in added:
         dialect.check_column_name(name)
-    order = (
+    places = (
         [*answers.order, *filter(None, [answers.class_rank])] if ordered and answers.order else []
     )
-    order = list(map(nodes.ascending, order))
+    order = list(map(nodes.ascending, places))
     if output.limit is not None:
         order.insert(0, nodes.descending(answers.log_odds))
     if wanted.reasons and dialect.fences_reasons and not answers.joins:
         ranked = nodes.select([nodes.star(SOURCE)], answers.table)
         answers.table = nodes.alias(rows.steps.add("ranked", ranked, materialized=True), SOURCE)
     columns = [*kept, *(nodes.alias(value, nodes.name(name)) for name, value in added)]
+    table, joins = answers.table, answers.joins
+    if plan.sorts_apart and places and output.limit is None:
+        keys = {rows.names.new("nb_place"): place for place in places}
+        unsorted = nodes.select([*columns, *nodes.named(keys)], table, joins=joins)
+        table, joins = rows.steps.add("unsorted", unsorted, materialized=True), []
+        columns, order = [nodes.star("", list(keys))], list(map(nodes.ascending, nodes.refs(keys)))
     return rows.steps.finish(
-        nodes.select(columns, answers.table, joins=answers.joins, order=order, limit=output.limit)
+        nodes.select(columns, table, joins=joins, order=order, limit=output.limit)
     )
 
 

@@ -1,6 +1,7 @@
 """Rows of many classes are scored a batch at a time, with the same answers in bounded memory."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
@@ -78,6 +79,17 @@ def test_every_answer_is_carried_out_of_its_batch(con, table, shrink, plan):
     whole = answers()
     shrink()
     assert answers() == whole
+
+
+@pytest.mark.parametrize("options", [{"plan": "wide"}, {"plan": "long", "top": 2}])
+def test_answers_that_are_stored_before_the_sort_are_the_same(con, table, monkeypatch, options):
+    con.execute("ALTER TABLE t RENAME size TO nb_place")
+    model = sqlnb.train(con, "t", target="label", features="note", kinds={"note": "multinomial"})
+    expected = model.predict("t", **options).df()
+    monkeypatch.setattr(choice, "_ROWS_THAT_SPILL", 100)
+    scored = sqlnb.open_model(con).predict("t", **options)
+    assert "unsorted" in scored.sql_query()
+    pd.testing.assert_frame_equal(scored.df(), expected)
 
 
 def test_many_classes_need_neither_memory_nor_disk(con, monkeypatch):
