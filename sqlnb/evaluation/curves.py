@@ -19,6 +19,8 @@ from sqlnb.results import Records, as_rows
 # How many classes' curves the report draws.
 MOST_DRAWN = 100
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+# Past both of these, to sort every distinct score takes many minutes and gigabytes.
+_MOST_EXACT_ROWS, _MOST_EXACT_SCORES = 2_000_000, 50_000_000
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,16 @@ class Ranked:
         Of many classes and `rows`, only the positive one is traced or, with none, those `drawn`.
         """
         log.progress.info("Ranking the rows")
-        if batches.are_needed(engine, rows, len(classes)):
+        # Of two classes, either one tells the whole curve.
+        labels = classes if len(classes) > 2 else [classes[-1] if positive is None else positive]
+        rough = rows > _MOST_EXACT_ROWS and rows * len(labels) > _MOST_EXACT_SCORES
+        if rough:
+            log.notes.info("So many rows are ranked by log odds of three decimal places.")
+        elif batches.are_needed(engine, rows, len(classes)):
             traced = drawn if positive is None else [positive]
             query, areas = batches.rank(engine, trials, classes, traced, parts)
             return cls(engine, query, traced, areas)
-        # Of two classes, either one tells the whole curve.
-        labels = classes if len(classes) > 2 else [classes[-1] if positive is None else positive]
-        return cls(engine, log_odds(engine.dialect, trials, labels, parts), labels)
+        return cls(engine, log_odds(engine.dialect, trials, labels, parts, rough=rough), labels)
 
     def kept(self, parts: Sequence[str]) -> Self:
         """The same in a table, so that several curves need the rows to be scored only once."""

@@ -20,32 +20,44 @@ from sqlnb.scoring.wide.scores import first_row, scores_of
 
 
 def log_odds(
-    dialect: Dialect, trials: Sequence[Trial], labels: Sequence[str], parts: Sequence[str]
+    dialect: Dialect,
+    trials: Sequence[Trial],
+    labels: Sequence[str],
+    parts: Sequence[str],
+    *,
+    rough: bool = False,
 ) -> Node:
     """For each row and each of these classes: the `label`, its `log_odds` and its `probability`.
 
     The row's weight is under `positives` if that is its class, and else under `negatives`. `parts`
     may ask for its `fold` and its `row_group`. Rows of a class that their model doesn't know are
-    left out.
+    left out. `rough` log odds have three decimal places, so that far fewer of them are distinct.
     """
-    return stacked(trials, [_log_odds(dialect, trial, labels, parts) for trial in trials])
+    return stacked(trials, [_log_odds(dialect, trial, labels, parts, rough) for trial in trials])
 
 
-def _log_odds(dialect: Dialect, trial: Trial, labels: Sequence[str], parts: Sequence[str]) -> Node:
+def _log_odds(
+    dialect: Dialect, trial: Trial, labels: Sequence[str], parts: Sequence[str], rough: bool
+) -> Node:
     rows, own = labelled_rows(dialect, trial), {"weight": trial.weight(dialect)}
     if "fold" in parts:
         own["fold"] = rows.fold_place(rows.fold) if rows.fold else nodes.integer(trial.first_fold)
     if "row_group" in parts:
         own["row_group"] = trial.group(dialect)
     margins = _by_columns if trial.plan.is_wide else _by_rows
+    scale = 1000 if rough else round(1 / TIE)
+    rounded = dialect.nearest_whole(sql("log_odds * :x", x=dialect.double(scale)))
+    if rough:
+        # The listed thresholds are twentieths. Rows on either side of one must not be tied.
+        rounded = sql(":x + FLOOR(20 * probability) * :step", x=rounded, step=dialect.double(0.01))
     query = nodes.template(
         "evaluation/log_odds.sql",
         margins=rows.steps.add("class_margins", margins(rows, own, labels)),
         parts=nodes.refs(parts),
         own_odds=dialect.exponential(ref("margin")),
         runner_up_odds=dialect.exponential(ref("runner_up")),
-        rounded=dialect.nearest_whole(sql("log_odds * :x", x=dialect.double(round(1 / TIE)))),
-        scale=dialect.double(round(1 / TIE)),
+        rounded=rounded,
+        scale=dialect.double(scale),
     )
     return rows.steps.finish(query)
 

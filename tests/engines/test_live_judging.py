@@ -3,7 +3,7 @@
 import pytest
 
 import sqlnb
-from sqlnb.evaluation import batches
+from sqlnb.evaluation import batches, curves
 from tests.engines import live
 from tests.engines.live import assert_same
 from tests.engines.test_live_commands import PLAIN, both, trained  # noqa: F401
@@ -53,3 +53,10 @@ def test_areas_that_are_added_up_in_batches(connections, monkeypatch):
     monkeypatch.setattr(batches, "_MANY_CLASSES", 3)
     monkeypatch.setattr(batches, "_SCORES_IN_A_BATCH", 100)
     assert_same(expected, theirs.evaluate("later", by="part"))
+
+
+def test_rough_ranks_are_the_same_everywhere(connections, monkeypatch):
+    monkeypatch.setattr(curves, "_MOST_EXACT_ROWS", 0)
+    monkeypatch.setattr(curves, "_MOST_EXACT_SCORES", 0)
+    models = [sqlnb.open_model(each, "judged") for each in connections]
+    assert_same(*(each.evaluate("later", positive="é'") for each in models))
