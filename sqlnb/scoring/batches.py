@@ -77,7 +77,9 @@ def stacked(
             batch=batch,
             query=query,
         )
-        chosen = sql("SELECT * FROM :t WHERE :own = :n", t=batched, own=ref(own_batch), n=number)
+        # As a plain equality, DuckDB would join by a hash table of all the rows, which can't spill.
+        is_due = sql(":own - :n = 0", own=ref(own_batch), n=number)
+        chosen = nodes.select([nodes.STAR], batched, where=[is_due])
         first = exp.CTE(this=chosen, alias=nodes.heading(batch.name), materialized=True)
         return exp.Subquery(this=nodes.changed(found, with_=exp.With(expressions=[first, *within])))
 

@@ -103,3 +103,20 @@ def test_many_classes_need_neither_memory_nor_disk(con, monkeypatch):
     con.execute("SET memory_limit = '60MB'")
     hits = model.predict("t", plan="long").filter("prediction = y % 100").shape[0]
     assert hits == 5000
+
+
+@pytest.mark.slow
+def test_the_rows_that_wait_for_their_batch_may_spill_to_disk(con, tmp_path, monkeypatch):
+    monkeypatch.setattr(choice, "_WIDE_SCORES", 400_000)
+    con.execute(
+        f"""SET threads = 1; SET temp_directory = '{tmp_path}';
+            CREATE TABLE t AS SELECT 'word' || i % 20 || repeat(' ', 2000) AS note, i % 20 AS y
+            FROM range(100000) AS t(i)"""
+    )
+    kinds = {"note": "multinomial"}
+    model = sqlnb.train(con, sqlnb.Query("FROM t LIMIT 100"), target="y", kinds=kinds)
+    # The texts take 200 MB.
+    con.execute("SET memory_limit = '200MB'")
+    scored = model.predict("t", keep="y", plan="wide")
+    assert "RECURSIVE" in scored.sql_query()
+    assert scored.fetchnumpy()["prediction"].tolist() == [i % 20 for i in range(100000)]
