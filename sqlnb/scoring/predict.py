@@ -96,9 +96,6 @@ def predict_query(
     order = list(map(nodes.ascending, places))
     if output.limit is not None:
         order.insert(0, nodes.descending(answers.log_odds))
-    if wanted.reasons and dialect.fences_reasons and not answers.joins:
-        ranked = nodes.select([nodes.star(SOURCE)], answers.table)
-        answers.table = nodes.alias(rows.steps.add("ranked", ranked, materialized=True), SOURCE)
     columns = [*kept, *(nodes.alias(value, nodes.name(name)) for name, value in added)]
     table, joins = answers.table, answers.joins
     if plan.sorts_apart and places and output.limit is None:
@@ -106,6 +103,9 @@ def predict_query(
         unsorted = nodes.select([*columns, *nodes.named(keys)], table, joins=joins)
         table, joins = rows.steps.add("unsorted", unsorted, materialized=True), []
         columns, order = [nodes.star("", list(keys))], list(map(nodes.ascending, nodes.refs(keys)))
+    elif wanted.reasons and dialect.fences_reasons and not joins:
+        ranked = nodes.select([nodes.star(SOURCE)], table)
+        table = nodes.alias(rows.steps.add("ranked", ranked, materialized=True), SOURCE)
     return rows.steps.finish(
         nodes.select(columns, table, joins=joins, order=order, limit=output.limit)
     )
