@@ -134,20 +134,20 @@ class Dialect:
     # rows by their key. None is the adapter's own.
     dbt_text_type = "varchar"
     dbt_upsert: str | None = "merge"
-    # The nodes that neither `adapt` nor sqlglot changes. Not copying them makes rendering quicker.
+    # The nodes within which sqlglot changes nothing, and `adapt` only the looks. A statement that
+    # nobody reads leaves them uncopied, which halves the time to render it.
     unadapted: tuple[type, ...] = ()
     # For `declared_type`. A type that is not listed keeps its name.
     declared_types: ClassVar[Mapping[str, str] | None] = None
 
     def render(self, statement: Node, *, pretty: bool = False) -> str:
-        shared = () if pretty else self.unadapted
-        tree, translator = nodes.rewrite(statement, self.adapt, shared), self.sqlglot
+        if self.unadapted and not pretty:
+            text = self._without_comments(nodes.rewrite(statement, self.adapt, self.unadapted))
+            if not any(character in text for character in self.unwritable):
+                return text
+        tree, translator = nodes.rewrite(statement, self.adapt), self.sqlglot
         if not pretty or any("\n" in each.name for each in tree.find_all(*_TEXTS)):
-            # Comments are left out. After an apostrophe between /* and */, DuckDB would turn the
-            # no-break spaces of later strings into plain ones.
-            return translator.generate(
-                tree, copy=False, pretty=pretty, max_text_width=80, comments=False
-            )
+            return self._without_comments(tree, pretty)
         # Each comment is stood in for by a word that no user's text can hold.
         comments, mark = {}, secrets.token_hex(4)
         for place, node in enumerate(each for each in tree.walk() if each.comments):
@@ -155,6 +155,13 @@ class Dialect:
             node.comments = [f"{mark}_{place}"]
         text = translator.generate(tree, copy=False, pretty=True, max_text_width=sys.maxsize)
         return laid_out(text, translator.tokenize, comments)
+
+    def _without_comments(self, tree: Node, pretty: bool = False) -> str:
+        # After an apostrophe between /* and */, DuckDB would turn the no-break spaces of later
+        # strings into plain ones.
+        return self.sqlglot.generate(
+            tree, copy=False, pretty=pretty, max_text_width=80, comments=False
+        )
 
     @functools.cached_property
     def sqlglot(self) -> Translator:

@@ -188,7 +188,7 @@ def _balanced(operator: type[Node], operands: Sequence[Node]) -> Node:
 
 def ascending(node: Node) -> Node:
     # Spelled out, because DuckDB's default_order setting may say otherwise.
-    return exp.Ordered(this=node, desc=False, nulls_first=True)
+    return exp.Ordered(this=node, desc=False, nulls_first=False)
 
 
 def descending(node: Node) -> Node:
@@ -417,6 +417,9 @@ def _parse(fragment: str, translator: str | None = None) -> Node:
     for division in tree.find_all(exp.Div):
         division.set("typed", True)
         division.set("safe", False)
+    # NULLs go last, as in `ascending`, until a dialect puts them where its engine does.
+    for ordered in tree.find_all(exp.Ordered):
+        ordered.set("nulls_first", False)
     return tree
 
 

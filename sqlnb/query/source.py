@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -62,8 +62,8 @@ class Source:
     # are stored as dictionaries of their values.
     rows: int | None = None
     has_dictionaries: bool = False
-    # The columns that are known to hold only ASCII, and so no full-width forms.
-    ascii_names: Collection[str] = ()
+    # The VARCHAR columns that are to be scored are known to hold only ASCII.
+    is_ascii: bool = False
     # A hidden column of `table` that rises from row to row, and the values of it at which
     # `in_parts` splits the table.
     position: str | None = None

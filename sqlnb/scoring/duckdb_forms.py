@@ -37,9 +37,8 @@ _Cells = Sequence[tuple[Any, ...]]
 
 # A double holds e to this power, or to its negative, with room for a sum over the classes.
 _LARGEST_POWER = 650
-_SPACES = re.compile(
-    "[\\t\\n\\f\\r \\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]+"
-)
+_ASCII_SPACES = "\t\n\f\r "
+_SPACES = re.compile(f"[{_ASCII_SPACES}\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]+")
 # A keyboard widens the digits, the letters, both, or all that it can.
 _WIDENED = [
     {ord(each): ord(each) + 0xFEE0 for each in some}
@@ -48,6 +47,7 @@ _WIDENED = [
 # DuckDB is not sure to make a dictionary for a column of more values.
 _VALUES_IN_A_DICTIONARY = 250
 _CLASSES_FOR_A_CASE = 4
+_TERMS_TO_SPLIT = 200
 
 
 def can_multiply(plan: Plan) -> bool:
@@ -61,6 +61,15 @@ def can_multiply(plan: Plan) -> bool:
         terms = list(itertools.chain(*plan.constants[feature.name].values()))
         reach += max(terms) - min(terms)
     return reach < _LARGEST_POWER
+
+
+def is_worth_splitting(rows: ScoredRows) -> bool:
+    """Return whether a small table's rows are enough work to share out among the cores.
+
+    They must then be sorted, which would cost more than it saves if they kept every column.
+    """
+    terms = len(rows.fitted.spec.scored) * len(rows.fitted.classes)
+    return bool(rows.source.splits) and terms >= _TERMS_TO_SPLIT and not rows.keeps_all
 
 
 def best_score(row: Row, scores: Sequence[Node]) -> Node:
@@ -161,12 +170,17 @@ def _position(row: Row, key: Key, values: Sequence[str]) -> Node:
     found: dict[str, int] = {}
     for text, place in spelled:
         found.setdefault(_folded(text), place)
-    if by_dictionary and loose.text.name not in source.ascii_names:
+    if by_dictionary and not source.is_ascii:
         # DuckDB would narrow each cell, and not each entry, so the full-width forms are listed.
         for (text, place), table in itertools.product(list(found.items()), _WIDENED):
             found.setdefault(text.translate(table), place)
     is_brief = by_dictionary or is_exported
-    cell = replace(loose, missing=None).folded(dialect, is_brief=is_brief, respells=False)
+    if by_dictionary and source.is_ascii and not any(" " in text for text in found):
+        # The same without a regular expression, which takes each thread a while to compile.
+        bare = nodes.call("TRIM", loose.text, nodes.text(_ASCII_SPACES))
+        cell = dialect.exact(nodes.call("LOWER", bare))
+    else:
+        cell = replace(loose, missing=None).folded(dialect, is_brief=is_brief, respells=False)
     position = dialect.position(
         cell, list(map(nodes.text, found)), short=len(found) * by_dictionary
     )

@@ -56,6 +56,7 @@ class ScoredRows:
             source = replace(source, table=dialect.packed(source.table))
         fitted = plan.fitted
         self.dialect, self.plan, self.fitted, self.source = dialect, plan, fitted, source
+        self.keeps_all = keeps_all
         self.model = model or ModelQuery.start(dialect, fitted, source.table)
         self.steps = self.model.steps
         self.cells = source.cells(columns_of(fitted.spec.scored))

@@ -39,7 +39,9 @@ def _first_row(rows: ScoredRows, *, alone: bool, ordered: bool = False) -> Row:
     elif rows.plan.worded:
         table, row_id = rows.identified
         row = Row(rows, table, rows.cells, row_id, helpers=tuple(rows.helpers))
-    elif ordered and (rows.plan.joins or rows.plan.style == "rows"):
+    elif ordered and (
+        rows.plan.joins or rows.plan.style == "rows" or duckdb_forms.is_worth_splitting(rows)
+    ):
         table, name = rows.in_order()
         row = Row(rows, table, rows.cells, ref(name, SOURCE), helpers=(name,))
     else:

@@ -107,7 +107,7 @@ class DuckDB(FunctionDialect):
     knows_zones = True
     normalizes = True
     unwritable = "\0"
-    unadapted = (exp.Column, exp.Identifier)
+    unadapted = (exp.Alias, exp.Column, exp.Identifier, exp.In, exp.Tuple)
 
     def exact(self, text: Node) -> Node:
         return nodes.collated(text, nodes.name("C"))

@@ -169,11 +169,10 @@ class DuckDBEngine(Engine):
         texts = list(dict.fromkeys(each.name for each in found if each.type == "VARCHAR"))
         if not (texts and source.position and source.is_stored_by_dictionary):
             return source
-        # STATS gives what the planner knows, which holds for every row.
-        rows = self._rendered(nodes.select(list(map(nodes.column, texts)), source.table, limit=1))
-        known = self.run(f"SELECT CAST(STATS(COLUMNS(*)) AS TEXT) FROM ({rows})")
-        pairs = (pair for row in known for pair in zip(texts, row.values(), strict=True))
-        return replace(source, ascii_names={name for name, x in pairs if _ASCII.search(x or "")})
+        # STATS gives what the planner knows, which holds for every row. A list has it for all.
+        known = nodes.call("STATS", nodes.array(map(nodes.column, texts)))
+        rows = self.run(nodes.select({"known": self.dialect.as_text(known)}, source.table, limit=1))
+        return replace(source, is_ascii=any(_ASCII.search(row["known"]) for row in rows))
 
     @functools.cached_property
     def _settings(self) -> Record:
