@@ -28,6 +28,8 @@ MOST_TENS = 14
 _FEWEST_RANGES, _MOST_RANGES = 4, 32
 # The first range starts this far below 0, and the last one ends this far above it.
 _END = 1e300
+# With fewer rows than this in a class, most slices have too few numbers to be worth gathering.
+_ROWS_TO_GATHER = 10_000
 
 SLICES = ModelTable(
     "slices",
@@ -85,15 +87,21 @@ class Ranged(Kind):
     def count(self, counting: Counting, features: Sequence[Feature]) -> Node:
         format, dialect, steps = counting.format, counting.format.dialect, counting.steps
         # On DuckDB, a scan for each column takes about two thirds of the time of one unpivot.
-        parts = [[each] for each in features] if counting.can_scan(len(features)) else [features]
-        cells = nodes.stacked([_numbers(counting, part) for part in parts])
+        if is_apart := counting.can_scan(len(features)) and not counting.is_exported:
+            cells = nodes.stacked([_gathered(counting, each) for each in features])
+        else:
+            carried = [*counting.group, nodes.alias(counting.weight, "amount")]
+            cells = number_cells(dialect, counting.rows, carried, features)
+        squares = sql("CAST(amount AS DOUBLE) * above * above")
         sliced = nodes.template(
             "kinds/slices.sql",
             by_fold=format.by_fold,
             cells=steps.add("cells", dialect.fence(cells), about="Each column becomes a row."),
             most=nodes.integer(MOST_TENS),
-            up=_power_of_ten(counting, sql("-tens")),
-            down=_power_of_ten(counting, ref("tens")),
+            up=_power_of_ten(sql("-tens")),
+            down=_power_of_ten(ref("tens")),
+            amounts=nodes.refs(["amount", "spread"] if is_apart else ["amount"]),
+            squares=nodes.total([squares, ref("spread")]) if is_apart else squares,
             # Any number within the lowest power of ten that has the narrowest slices would do.
             least=dialect.double(float(f"5e{2 - MOST_TENS}")),
             largest=dialect.double(999 * 10**MOST_TENS),
@@ -154,36 +162,40 @@ class Ranged(Kind):
         )
 
 
-def _power_of_ten(counting: Counting, power: Node) -> Node:
+def _power_of_ten(power: Node) -> Node:
     """Return 10 to a power, or 1 if that is less. Fractions such as 0.1 would not be exact."""
-    dialect = counting.format.dialect
-    if counting.is_exported or not dialect.has_quick_forms:
-        return sql("CASE WHEN :n > 0 THEN FLOOR(POWER(1e1, :n) + 0.5e0) ELSE 1 END", n=power)
-    powers = [10 ** max(n, 0) for n in range(-MOST_TENS, MOST_TENS + 1)]
-    place = sql("CAST(:n + :first AS BIGINT)", n=power, first=nodes.integer(MOST_TENS + 1))
-    return dialect.pick_number(place, powers)
+    return sql("CASE WHEN :n > 0 THEN FLOOR(POWER(1e1, :n) + 0.5e0) ELSE 1 END", n=power)
 
 
-def _numbers(counting: Counting, features: Sequence[Feature]) -> Node:
-    """Return each `feature`'s numbers `x`, with the class and any fold, and their `amount`.
+def _gathered(counting: Counting, feature: Feature) -> Node:
+    """Return a column's numbers `x`, with the class and any fold, their `amount` and `spread`.
 
     Finding a number's slice takes four times as long as counting it. So numbers that repeat, as
-    prices do, are counted first.
+    prices do, are counted first. Others are gathered by a rough slice, and its mean stands for them.
     """
-    format, group = counting.format, counting.group
+    format, dialect, group = counting.format, counting.format.dialect, counting.group
     carried = [*group, nodes.alias(counting.weight, "amount")]
-    cells = number_cells(format.dialect, counting.rows, carried, features)
-    size = counting.size or 0
-    distinct = counting.distinct.get(features[0].column.name, size)
-    if features[1:] or counting.is_exported or 4 * distinct * counting.groups >= size:
-        return cells
-    amount = format.count(sql("SUM(amount)" if format.weighted else "COUNT(*)"))
-    columns = {"amount": amount, "feature": feature_name(format.dialect, features[0])}
-    return nodes.select(
-        [*group, *nodes.named(columns), ref("x")],
-        nodes.subquery(cells, "numbers"),
-        group=[*group, ref("x")],
+    cells = nodes.subquery(number_cells(dialect, counting.rows, carried, [feature]), "cells")
+    size, name = counting.size or 0, feature_name(dialect, feature)
+    rows = format.count(sql("SUM(amount)" if format.weighted else "COUNT(*)"))
+    repeats = 4 * counting.distinct.get(feature.column.name, size) * counting.groups < size
+    if repeats or not (dialect.has_quick_forms and size >= _ROWS_TO_GATHER * counting.groups):
+        amount = rows if repeats else ref("amount")
+        columns = {"amount": amount, "feature": name, "x": ref("x"), "spread": dialect.double(0)}
+        by = [*group, ref("x")] if repeats else []
+        return nodes.select([*group, *nodes.named(columns)], cells, group=by)
+    weight = [dialect.as_double(ref("amount"))] if format.weighted else []
+    distance = sql("x - centre")
+    query = nodes.template(
+        "kinds/rough_slices.sql",
+        by_fold=format.by_fold,
+        cells=cells,
+        feature=name,
+        rows=rows,
+        first=nodes.product([*weight, distance]),
+        second=nodes.product([*weight, distance, distance]),
     )
+    return nodes.select([nodes.STAR], counting.steps.add("gathered", query))
 
 
 def in_ranges(cells: Node, ranges: Node, carried: Sequence[str], *, by_fold: bool = False) -> Node:

@@ -1,6 +1,6 @@
 WITH
 sizes AS (
-  SELECT fold, feature, COUNT(DISTINCT word) AS vocabulary_size, SUM(word_count) AS grand_total
+  SELECT fold, feature, COUNT(DISTINCT word) AS vocabulary_size
   FROM :marked AS marked
   WHERE :is_known
   GROUP BY fold, feature
@@ -15,7 +15,8 @@ class_totals AS (
 ),
 totals AS (
   SELECT class_totals.fold AS fold, class_totals.feature AS feature, class, class_total,
-    class_documents, vocabulary_size, grand_total
+    class_documents, vocabulary_size,
+    SUM(class_total) OVER (PARTITION BY class_totals.fold, class_totals.feature) AS grand_total
   FROM class_totals
   LEFT JOIN sizes ON sizes.fold = class_totals.fold AND sizes.feature = class_totals.feature
 )

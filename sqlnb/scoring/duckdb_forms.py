@@ -38,7 +38,9 @@ _Cells = Sequence[tuple[Any, ...]]
 # A double holds e to this power, or to its negative, with room for a sum over the classes.
 _LARGEST_POWER = 650
 _ASCII_SPACES = "\t\n\f\r "
-_SPACES = re.compile(f"[{_ASCII_SPACES}\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]+")
+_SPACES = re.compile(
+    f"[{_ASCII_SPACES}\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]+"
+)
 # A keyboard widens the digits, the letters, both, or all that it can.
 _WIDENED = [
     {ord(each): ord(each) + 0xFEE0 for each in some}

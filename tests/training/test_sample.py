@@ -1,8 +1,12 @@
 """A source that is larger than the sample gets the kinds, and the warnings, of all its rows."""
 
+import decimal
+import math
 import warnings
 
 import duckdb
+import numpy
+import pandas
 import pytest
 
 import sqlnb
@@ -114,18 +118,30 @@ def test_a_repeated_id_shows_in_the_sample(con, customer):
     assert is_warned == (customer != "i")
 
 
+# Each lies on the edge of a slice, or just beside one, or far from the others.
+AWKWARD = [
+    near
+    for edge in (0.001, 0.1, 0.3, 1.0, 1.23, 9.99, 10.0, 99.9, 1000.0, 1230.0, 4.56e15)
+    for signed in (edge, -edge)
+    for near in (signed, math.nextafter(signed, 0), math.nextafter(signed, 2 * signed))
+]
+
+
 @pytest.mark.parametrize("options", [{}, {"row_weight": "w"}])
-def test_numbers_that_repeat_are_counted_in_their_own_slices(con, options):
-    con.execute(
-        """CREATE TABLE t AS SELECT (hash(i) % 3000)::INT / 1000 - 1 AS x,
-             1 + i % 3 AS w, i % 2 AS y FROM range(120000) AS r(i)"""
-    )
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_many_numbers_are_counted_in_their_own_slices(con, decimals, options):
+    random = numpy.random.default_rng(0)
+    x = [*random.normal(5, 9, 30_000).round(decimals).tolist(), *AWKWARD * 3, 0.0]
+    rows = pandas.DataFrame({"x": x, "w": random.integers(1, 4, len(x)), "y": 0})
+    rows.loc[::2, "y"] = 1
+    con.from_df(pandas.concat([rows, rows])).create("t")
     textbook.train(con, "t", target="y", features=["x"], kinds={"x": "ranged"}, **options)
-    weight = options.get("row_weight", 1)
-    due = con.sql(f"SELECT y, SUM({weight}), SUM({weight} * x) FROM t WHERE x >= 1.25 GROUP BY y")
-    found = con.sql(
-        """SELECT class, SUM(n), SUM(n * low + offsets) FROM nb.model_slices WHERE low >= 1.25
-           GROUP BY class"""
-    )
-    for ours, theirs in zip(sorted(found.fetchall()), sorted(due.fetchall()), strict=True):
-        assert [*map(float, ours)] == pytest.approx([*map(float, theirs)], rel=1e-9)
+
+    three_digits = decimal.Context(3, decimal.ROUND_FLOOR)
+    rows["low"] = [float(three_digits.create_decimal(repr(each))) for each in x]
+    rows["n"] = 2 * (rows["w"] if options else 1)
+    rows["offsets"] = rows["n"] * (rows["x"] - rows["low"])
+    rows["squares"] = rows["offsets"] * (rows["x"] - rows["low"])
+    due = rows.groupby(["low", "y"], as_index=False)[["n", "offsets", "squares"]].sum()
+    found = con.sql("SELECT low, class, n, offsets, squares FROM nb.model_slices ORDER BY ALL").df()
+    assert found.to_numpy(float) == pytest.approx(due.to_numpy(float), rel=1e-9, abs=1e-12)
