@@ -18,7 +18,7 @@ from sqlnb.kinds.fitted import Tables, among, feature_name
 from sqlnb.kinds.gaussian import number_cells
 from sqlnb.kinds.information import Describing, Summary
 from sqlnb.kinds.terms import Lookup
-from sqlnb.query import nodes
+from sqlnb.query import keys, nodes
 from sqlnb.query.dialect import Dialect
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.spec import NUMERIC, Feature, ModelSpec
@@ -174,8 +174,9 @@ def _gathered(counting: Counting, feature: Feature) -> Node:
     prices do, are counted first. Others are gathered by a rough slice, and its mean stands for them.
     """
     format, dialect, group = counting.format, counting.format.dialect, counting.group
-    carried = [*group, nodes.alias(counting.weight, "amount")]
-    cells = nodes.subquery(number_cells(dialect, counting.rows, carried, [feature]), "cells")
+    x = keys.written_number(dialect, counting.rows.cells[feature.column.name])
+    own = [*group, *nodes.named({"amount": counting.weight, "x": x})]
+    cells = nodes.subquery(nodes.select(own, counting.rows.with_only(own)), "cells")
     size, name = counting.size or 0, feature_name(dialect, feature)
     rows = format.count(sql("SUM(amount)" if format.weighted else "COUNT(*)"))
     repeats = 4 * counting.distinct.get(feature.column.name, size) * counting.groups < size

@@ -22,6 +22,7 @@ from sqlnb.spec import NUMERIC, Column, Derived
 # valid in any later step that still has those columns.
 SOURCE = "source"
 _CELLS_FOR_DICTIONARIES = 2_000_000
+_FEW_COLUMNS = 20
 
 
 class _Columns(list[Column]):
@@ -203,6 +204,19 @@ class Inputs:
 
     table: exp.Table
     cells: Mapping[str, Cell]
+    # The step's own query, if it is worked out afresh wherever it is used.
+    query: Node | None = None
+
+    def with_only(self, used: Sequence[Node]) -> Node:
+        """Return the table for one of many scans, with only the columns that these nodes name.
+
+        Planning every column again for each scan of a wide table takes longer than the scans.
+        """
+        if self.query is None or len(self.cells) <= _FEW_COLUMNS:
+            return self.table
+        names = {column.name for node in used for column in node.find_all(exp.Column)}
+        columns = [each for each in self.query.expressions if each.args["alias"].this in names]
+        return nodes.subquery(nodes.changed(self.query, expressions=columns), self.table.name)
 
 
 def weight_of(dialect: Dialect, source: Source, row_weight: str | None) -> Node:
@@ -229,4 +243,5 @@ def project(
     return Inputs(
         steps.add(name, query, materialized=False),
         {old: Cell(nodes.ref(new), cells[old].column) for old, new in renamed.items()},
+        query,
     )

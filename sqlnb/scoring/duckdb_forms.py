@@ -258,11 +258,8 @@ def by_bundles(row: Row) -> list[Term]:
     )
     about = "the summed terms of each combination of values, relative to the first class"
     sums = steps.add("bundles", query, about=about, materialized=True)
-    # Each fold has priors of its own, which are cheaper to add to one bundle than to every row.
-    return [
-        _bundle_term(row, sums, *each, with_priors=row.fold is not None and each is codes[0])
-        for each in codes
-    ]
+    # The priors are cheaper to add to one bundle than to every row.
+    return [_bundle_term(row, sums, *each, with_priors=each is codes[0]) for each in codes]
 
 
 def _bundle_term(
@@ -288,9 +285,10 @@ def _bundle_term(
             start=nodes.integer(counters.start),
             size=nodes.integer(digits[-1][1]),
         )
+        of_bundle = replace(row, fold=row.fold and fold)
         columns, combined = [ref("found")], nodes.product if row.in_odds else nodes.total
         for k, (each, priors) in enumerate(zip(names, row.priors, strict=True)):
-            own = [*([ref(each)] if k else []), dialect.pick_number(fold, priors)]
+            own = [*([ref(each)] if k else []), of_bundle.by_fold(priors)]
             columns.append(nodes.alias(combined(own), each))
     own_rows = sql(
         """SELECT codes.counter + :shift AS code, :columns FROM :codes AS codes(counter)

@@ -28,9 +28,11 @@ def by_characters(options: ModelOptions) -> Mapping[str, int]:
 
 def run_for_script(profile: Profile) -> int | None:
     """Return the longest run of characters to count, if the texts' words have no spaces between."""
+    if all(map(str.isascii, profile.beginnings)):
+        return None
     text, rows = "".join(profile.beginnings.elements()), profile.beginnings.total()
     fewest = max(_SHORTEST_SENTENCE * rows, _CHARACTERS_FOR_A_SPACE * text.count(" "))
-    for run, script in () if text.isascii() else _WITHOUT_SPACES.items():
+    for run, script in _WITHOUT_SPACES.items():
         if (found := len(script.findall(text))) * 2 > len(text) and found >= fewest:
             return run
     return None
