@@ -89,7 +89,7 @@ WITH word_totals AS (  -- each word over all classes; the empty word counts the 
   FROM `nb`.`tickets_new_multinomial_counts` AS counts
   LEFT JOIN vocabulary ON vocabulary.feature = counts.feature AND vocabulary.word = counts.word
 ), sizes AS (
-  SELECT feature, COUNT(DISTINCT word) AS vocabulary_size, SUM(word_count) AS grand_total
+  SELECT feature, COUNT(DISTINCT word) AS vocabulary_size
   FROM marked
   WHERE word_total IS NOT NULL
   GROUP BY feature
@@ -101,7 +101,9 @@ WITH word_totals AS (  -- each word over all classes; the empty word counts the 
   FROM marked
   GROUP BY feature, class
 ), totals AS (
-  SELECT class_totals.feature AS feature, class, class_total, class_documents, vocabulary_size, grand_total
+  SELECT
+    class_totals.feature AS feature, class, class_total, class_documents, vocabulary_size,
+    SUM(class_total) OVER (PARTITION BY class_totals.feature) AS grand_total
   FROM class_totals
   LEFT JOIN sizes ON sizes.feature = class_totals.feature
 )

@@ -98,6 +98,7 @@ class Engine(ABC):
         self.connection = connection
         self.keeps_order = self.dialect.keeps_order
         self._catalog: list[Listed] | None = None
+        self._by_schema: dict[tuple[str, ...], list[Listed]] = {}
         self._cleanup = contextlib.ExitStack()
         self._scratch: list[exp.Table] = []
         self._scratch_names: Names | None = None
@@ -463,7 +464,10 @@ class Engine(ABC):
 
     def _listing(self, schema: Sequence[str]) -> list[Listed]:
         """Return the tables and views of a schema."""
-        return [each for each in self.catalog() if _lower(each.path[:-1]) == _lower(schema)]
+        if not self._by_schema:
+            for listed in self.catalog():
+                self._by_schema.setdefault(_lower(listed.path[:-1]), []).append(listed)
+        return self._by_schema.get(_lower(schema), [])
 
     def tables_in(self, schema: Sequence[str]) -> dict[str, Listed]:
         """Return the same by their lower-cased names, without any temporary table."""
@@ -517,7 +521,7 @@ class Engine(ABC):
 
     def forget_catalog(self) -> None:
         """Forget the cached list of tables."""
-        self._catalog = None
+        self._catalog, self._by_schema = None, {}
 
     def refresh(self, table: exp.Table) -> None:  # noqa: B027
         """Forget whatever is cached of a table that another process may have changed."""
@@ -583,8 +587,8 @@ def log_statement(text: str, seconds: float | None = None) -> None:
     log.statements.debug(f"{text.strip()};\n-- {timing}")
 
 
-def _lower(parts: Sequence[str]) -> list[str]:
-    return [part.lower() for part in parts]
+def _lower(parts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(part.lower() for part in parts)
 
 
 def name_parts(name: str) -> list[str]:

@@ -1,7 +1,7 @@
 """`evaluate` and `compare`: judging stored models on rows that have labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -84,7 +84,7 @@ def evaluate(
     metrics.warn_of_baselines(vars(result), tested, wanted, taken, name)
     # A table may be filled again with as many new rows, so the counts decide wherever they can.
     if labelled <= model.version.rows <= all_rows:
-        is_flattered = knows_all and _has_counts_of(model, rows)
+        is_flattered = knows_all and _has_counts_of(model, rows, plan.distinct)
     else:
         is_flattered = model.version.has_learned(rows.title, labelled)
     if is_flattered:
@@ -223,13 +223,14 @@ def _check_labels(scored: Outcomes, the_model: str) -> tuple[int, int, bool]:
     return tested, all_rows, bool(least)
 
 
-def _has_counts_of(model: StoredModel, rows: Source) -> bool:
+def _has_counts_of(model: StoredModel, rows: Source, distinct: Mapping[str, int]) -> bool:
     """Return whether these rows, whose labels the model knows, would give its own counts."""
     engine, spec = model.engine, model.spec
     if spec.row_weight is not None and rows.find(spec.row_weight) is None:
         return False
     log.progress.info("Checking whether the model was trained on %s", rows.title)
-    design = counting.Design(engine.dialect, spec, rows, scans=1 if engine.is_metered else None)
+    scans = 1 if engine.is_metered else None
+    design = counting.Design(engine.dialect, spec, rows, distinct, scans=scans)
     for kind, features in by_kind(spec.features):
         theirs = counting.feature_counts(design, kind, features, len(model.classes))
         ours = kind.stored_counts(model.tables, features)

@@ -171,7 +171,7 @@ def _gathered(counting: Counting, feature: Feature) -> Node:
     """Return a column's numbers `x`, with the class and any fold, their `amount` and `spread`.
 
     Finding a number's slice takes four times as long as counting it. So numbers that repeat, as
-    prices do, are counted first. Others are gathered by a rough slice, and its mean stands for them.
+    prices do, are counted first. Others are gathered by a rough slice, and go by their mean.
     """
     format, dialect, group = counting.format, counting.format.dialect, counting.group
     x = keys.written_number(dialect, counting.rows.cells[feature.column.name])

@@ -124,6 +124,8 @@ class Dialect:
     knows_zones = False
     # It has a type for timestamps with a zone, which `in_utc` converts.
     has_zones = True
+    # `zoned_time` works, so text that ends in an offset can be read as a time.
+    reads_offsets = False
     # `range_place` works. Without it, a range is found by a join on its two ends.
     finds_ranges = False
     # A joined row of constants costs little more than the constants themselves.

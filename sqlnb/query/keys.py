@@ -270,7 +270,7 @@ def _moment(dialect: Dialect, text: Node, stored: Column) -> Node:
     """Return text as a timestamp, or NULL where a cast would drop its offset or its PM."""
     if not stored.by_meaning:
         return dialect.parsed(text, "TIMESTAMP")
-    if stored.is_zoned and stored.written_as and dialect.name != "duckdb":
+    if stored.is_zoned and stored.written_as and not dialect.reads_offsets:
         raise SqlnbError(
             f"Column {quoted(stored.name)} was learned from times with offsets, written as text, "
             f"which sqlnb can't read on {dialect.name}. Train on a column of timestamps."

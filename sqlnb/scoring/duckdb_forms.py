@@ -37,9 +37,8 @@ _Cells = Sequence[tuple[Any, ...]]
 
 # A double holds e to this power, or to its negative, with room for a sum over the classes.
 _LARGEST_POWER = 650
-_ASCII_SPACES = "\t\n\f\r "
 _SPACES = re.compile(
-    f"[{_ASCII_SPACES}\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]+"
+    "[\\t\\n\\f\\r \\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]+"
 )
 # A keyboard widens the digits, the letters, both, or all that it can.
 _WIDENED = [
@@ -177,12 +176,7 @@ def _position(row: Row, key: Key, values: Sequence[str]) -> Node:
         for (text, place), table in itertools.product(list(found.items()), _WIDENED):
             found.setdefault(text.translate(table), place)
     is_brief = by_dictionary or is_exported
-    if by_dictionary and source.is_ascii and not any(" " in text for text in found):
-        # The same without a regular expression, which takes each thread a while to compile.
-        bare = nodes.call("TRIM", loose.text, nodes.text(_ASCII_SPACES))
-        cell = dialect.exact(nodes.call("LOWER", bare))
-    else:
-        cell = replace(loose, missing=None).folded(dialect, is_brief=is_brief, respells=False)
+    cell = replace(loose, missing=None).folded(dialect, is_brief=is_brief, respells=False)
     position = dialect.position(
         cell, list(map(nodes.text, found)), short=len(found) * by_dictionary
     )

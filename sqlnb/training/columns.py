@@ -183,15 +183,15 @@ def plain_design(
     profiles = profile.profiles(engine, sample, [roles.target, *folds, *roles.candidates])
     if profiles[roles.target.name].distinct > limits.CLASSES * 2:
         raise pipeline.too_many_classes(roles.target)
-    is_typed = isinstance(source, TypedSource)
+    dialect, is_typed = engine.dialect, isinstance(source, TypedSource)
     learned = [
-        texts.as_learned(engine, c, profiles[c.name], roles.kinds.get(c.name), is_typed=is_typed)
+        texts.as_learned(dialect, c, profiles[c.name], roles.kinds.get(c.name), is_typed=is_typed)
         for c in roles.candidates
     ]
     roles = replace(roles, target=replace(roles.target, by_meaning=True), candidates=learned)
     sample = replace(sample, rows=sample.rows.read_as(learned))
     choice = _Choice(engine, sample, roles, options, profiles)
-    design = Design(engine.dialect, choice.spec(), source, choice.distinct, fold, sample=sample)
+    design = Design(dialect, choice.spec(), source, choice.distinct, fold, sample=sample)
     if fold is None:
         is_tuned = options.wants_weights or options.cuts or roles.ordering
         design = _within_two_reads(engine, design, roles.sampled if is_tuned else None)

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlnb import log
-from sqlnb.backends import Engine
 from sqlnb.errors import SqlnbError, for_shell, listing, quoted
-from sqlnb.query.dialect import NARROWED
+from sqlnb.query.dialect import NARROWED, Dialect
 from sqlnb.sources.amounts import AMOUNT, FIGURE, SIGN, UNIT
 from sqlnb.sources.profile import FEW_PHRASES, FEW_VALUES, Profile
 from sqlnb.spec import NUMERIC, SECONDS, Column, Family
@@ -29,7 +28,7 @@ _DURATION = re.compile(r"\d\d:[0-5]\d:[0-5]\d(?:\.\d+)?")
 
 
 def as_learned(
-    engine: Engine, column: Column, profile: Profile, kind: str | None, *, is_typed: bool
+    dialect: Dialect, column: Column, profile: Profile, kind: str | None, *, is_typed: bool
 ) -> Column:
     """Return a candidate column with its rule.
 
@@ -40,13 +39,13 @@ def as_learned(
         return replace(column, family="float", type="DOUBLE", unit=SECONDS, written_as="INTERVAL")
     if not column.is_folded:
         return column
-    cells, odd, normalizes = Counter[str](), 0, engine.dialect.normalizes
+    cells, odd, normalizes = Counter[str](), 0, dialect.normalizes
     for text, n in profile.beginnings.items():
         tidy = text if text.isascii() else unicodedata.normalize("NFC", text).translate(NARROWED)
         cells[(tidy if normalizes else text).strip()] += n
         odd += n * (tidy != text)
     is_free = is_free and not column.members
-    if is_free and (times := _as_times(column, cells, reads_offsets=engine.is_local)):
+    if is_free and (times := _as_times(column, cells, reads_offsets=dialect.reads_offsets)):
         return times
     numbers = _as_numbers(column, cells) if is_free else None
     # A category needs no such care, as all its spellings are counted.

@@ -120,6 +120,19 @@ def test_documents_spread_over_threads_keep_their_order(con, name_of_id):
     assert indexes == [(1, len(rows))]
 
 
+def test_a_wide_table_spread_over_threads_keeps_its_order(con):
+    con.execute("SET threads = 3")
+    rows, kinds = categories(13_000, 4, [3, 9, 14] * 17)
+    create(con, "wide", rows.assign(id=-rows.index))
+    model = textbook.train(con, "wide", target="label", features=list(kinds), kinds=kinds)
+    scored = model.predict("wide", keep=["id"], probabilities=True)
+    assert "rowid >=" in scored.sql_query()
+    found = scored.df()
+    assert list(found["id"]) == list(-rows.index)
+    expected = reference.posteriors(rows, rows, "label", kinds)
+    np.testing.assert_allclose(found.iloc[:, 3:], expected, atol=1e-9, rtol=0)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "options",

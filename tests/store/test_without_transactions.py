@@ -49,9 +49,6 @@ class Bare(DuckDBEngine):
     def transaction(self):
         return contextlib.nullcontext()
 
-    def forget_catalog(self):
-        self._catalog = None
-
     def overwrite(self, table, query):
         self.run(self.dialect.create_table(table, query))
 

@@ -121,12 +121,13 @@ def test_a_large_stored_table_is_folded_by_its_dictionary(tmp_path, monkeypatch)
 def test_a_stored_table_of_ascii_is_folded_and_so_is_a_wide_cell_added_to_it(tmp_path, monkeypatch):
     monkeypatch.setattr("sqlnb.query.source._CELLS_FOR_DICTIONARIES", 1)
     with duckdb.connect(tmp_path / "shop.duckdb") as con:
-        con.execute("CREATE TABLE t AS SELECT ['red', 'blue'][i % 2 + 1] AS x FROM range(40) r(i)")
-        model = textbook.train(con, sqlnb.Query("SELECT x, x = 'red' AS y FROM t"), target="y")
-        con.execute("DELETE FROM t; INSERT INTO t VALUES (' RED'), ('Blue'); BEGIN")
-        assert [row[1] for row in model.predict("t", plan="wide").fetchall()] == [True, False]
-        con.execute("INSERT INTO t VALUES ('ｒｅｄ')")
-        assert model.predict("t", plan="wide").fetchall()[2][1] is True
+        con.execute("CREATE TABLE t (shop TEXT DEFAULT 'main', x TEXT)")
+        con.execute("INSERT INTO t (x) SELECT ['red', 'blue'][i % 2 + 1] FROM range(40) r(i)")
+        model = textbook.train(con, sqlnb.Query("SELECT *, x = 'red' AS y FROM t"), target="y")
+        con.execute("DELETE FROM t; INSERT INTO t (x) VALUES (' RED'), ('Blue'); BEGIN")
+        assert model.predict("t", plan="wide").df().prediction.tolist() == [True, False]
+        con.execute("INSERT INTO t (x) VALUES ('ｒｅｄ')")
+        assert model.predict("t", plan="wide").df().prediction.tolist() == [True, False, True]
 
 
 def test_labels_are_matched_in_any_spelling(models):

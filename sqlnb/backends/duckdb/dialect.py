@@ -105,6 +105,7 @@ class DuckDB(FunctionDialect):
     rolls_back = True
     replaces_tables = True
     knows_zones = True
+    reads_offsets = True
     normalizes = True
     unwritable = "\0"
     unadapted = (exp.Alias, exp.Column, exp.Identifier, exp.In, exp.Tuple)

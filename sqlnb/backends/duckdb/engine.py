@@ -43,8 +43,6 @@ _FAMILIES: dict[Family, str] = {
 # DuckDB gives each group of this many rows to one thread, so a small table leaves threads idle.
 # We cut such a table into parts, but a part of under _LEAST_PART rows is not worth its own scan.
 _ROW_GROUP, _LEAST_PART = 122_880, 4_000
-# A smaller table is copied in less time than it takes to see whether it can be renamed.
-_ROWS_TO_RENAME = 20_000
 _SECONDS_TO_WAIT_FOR_LOCK = 3.0
 # Before version 2, `relation.query` leaves a view that the next call replaces, and a frame has no
 # SQL text. So there a query reaches a relation through the variable of `_given`.
@@ -55,10 +53,11 @@ _SETTINGS = """
 SELECT current_database() AS db, current_schema() AS schema,
   current_setting('search_path') AS path, current_setting('threads') AS threads"""
 _CATALOG = """
-SELECT database_name, schema_name, table_name AS name, FALSE AS is_view, estimated_size
+SELECT database_name, schema_name, table_name AS name, FALSE AS is_view, estimated_size, index_count
 FROM duckdb_tables()
 UNION ALL
-SELECT database_name, schema_name, view_name, TRUE, NULL FROM duckdb_views() WHERE NOT internal"""
+SELECT database_name, schema_name, view_name, TRUE, NULL, NULL FROM duckdb_views()
+WHERE NOT internal"""
 _ATTACHMENTS = """
 SELECT what, name FROM (
   SELECT 'defaults' AS what, column_name AS name, database_name, schema_name, table_name
@@ -95,7 +94,7 @@ class DuckDBEngine(Engine):
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
-        self._sizes: dict[tuple[str, ...], int | None] = {}
+        self._tables: dict[tuple[str, ...], Record] = {}
 
     @staticmethod
     def _connect(address: str, access: Access) -> contextlib.AbstractContextManager[Any]:
@@ -146,15 +145,15 @@ class DuckDBEngine(Engine):
             return relation
 
     def _read_catalog(self) -> list[Listed]:
-        rows = {(r["database_name"], r["schema_name"], r["name"]): r for r in self.run(_CATALOG)}
-        self._sizes = {path: row["estimated_size"] for path, row in rows.items()}
-        return [Listed(path, row["is_view"]) for path, row in rows.items()]
+        rows = self.run(_CATALOG)
+        self._tables = {(r["database_name"], r["schema_name"], r["name"]): r for r in rows}
+        return [Listed(path, row["is_view"]) for path, row in self._tables.items()]
 
     def _listed_source(self, listed: Listed) -> Source:
         source, database = super()._listed_source(listed), self._databases[listed.path[0]]
         if listed.is_view or database["type"] != "duckdb":
             return source
-        rows = self._sizes[listed.path] or 0
+        rows = self._tables[listed.path]["estimated_size"] or 0
         # DuckDB stores text as dictionaries only in a file, and not in memory.
         source = replace(source, rows=rows, has_dictionaries=database["path"] is not None)
         if source.find("rowid"):
@@ -216,11 +215,10 @@ class DuckDBEngine(Engine):
         return self._begun()
 
     def set_aside(self, table: exp.Table, under: exp.Table) -> None:
-        listed = Listed(tuple(part.name for part in table.parts), is_view=False)
-        is_own = self._databases[listed.path[0]]["type"] == "duckdb"
-        is_large = (self._sizes.get(listed.path) or 0) >= _ROWS_TO_RENAME
+        path = tuple(part.name for part in table.parts)
         # Views go by a table's name, and stay with it. A table with an index can't be renamed.
-        if is_own and is_large and not self.attachments(listed):
+        is_own = self._databases[path[0]]["type"] == "duckdb"
+        if is_own and self._tables[path]["index_count"] == 0:
             self.run(f"ALTER TABLE {self._rendered(table)} RENAME TO {self._rendered(under.this)}")
         else:
             super().set_aside(table, under)
