@@ -138,6 +138,18 @@ def plans(con: Connection, done: Sequence[Case], repeats: int) -> None:
         print_row(case.name, *seconds, f"{auto / min(wide, long):.2f}", f"{reasons / auto:.1f}")
 
 
+def ranges(con: Connection, scale: float, repeats: int) -> None:
+    """Skewed numbers, few of which repeat, trained in ranges and as Gaussians."""
+    columns = tables.make_skewed(con, "skewed", int(2e6 * scale), 12, 4)
+    train = partial(sqlnb.train, con, "skewed", target="label", auto=False)
+    sides = [
+        partial(train, name=kind, kinds=dict.fromkeys(columns, kind))
+        for kind in ("ranged", "gaussian")
+    ]
+    ranged, bells = map(statistics.median, timed(*sides, repeats=repeats))
+    print(f"\nSkewed numbers: {ranged:.2f} s in ranges, and {bells:.2f} s as Gaussians.")
+
+
 def small_call(con: Connection, repeats: int) -> None:
     """The fixed cost of a call, on a model that is already open."""
     for name in ("cars_train", "cars_test"):
@@ -175,7 +187,9 @@ def main() -> None:
         "--scale", type=float, default=1, help="of 2 million events and 100,000 documents"
     )
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--all", action="store_true", help="other shapes, both plans, the report")
+    parser.add_argument(
+        "--all", action="store_true", help="other shapes, plans, ranges, the report"
+    )
     parser.add_argument("--case", nargs="+", choices=[*USUAL, *OTHERS], help="only these tables")
     parser.add_argument("--job", nargs="+", choices=JOBS, default=JOBS, help="only these jobs")
     parser.add_argument("--chart", type=Path, help="draw the ratios in this .png file")
@@ -200,6 +214,7 @@ def main() -> None:
                 sqlnb.open_model(con, "mixed").report, "events", output=folder / "report.html"
             )
             print(f"\nA report on events: {seconds_of(report):.1f} s.")
+            ranges(con, given.scale, given.repeats)
         small_call(con, 10 * given.repeats)
         start_up(folder, 3 * given.repeats)
 

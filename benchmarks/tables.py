@@ -58,6 +58,14 @@ def make_categories(con: Connection, name: str, rows: int, columns: int, classes
     return names
 
 
+def make_skewed(con: Connection, name: str, rows: int, columns: int, classes: int) -> list[str]:
+    """The exponentials of numbers like those of `events`."""
+    names = [f"s{number}" for number in range(columns)]
+    cells = ", ".join(f"exp(amount(r, k, {n})) AS {c}" for n, c in enumerate(names))
+    _make(con, name, cells, rows, classes)
+    return names
+
+
 def make_documents(
     con: Connection, name: str, rows: int, vocabulary: int, classes: int, words: int = 40
 ) -> None:
