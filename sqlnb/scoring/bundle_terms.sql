@@ -1,10 +1,16 @@
 WITH
+-- Lists are quicker than an aggregate for each class. A fold may lack a class.
+by_value AS (
+  SELECT fold_place, feature, value, LIST(class_index) AS classes, LIST(term) AS terms,
+    SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS first_term
+  FROM :terms AS terms
+  GROUP BY fold_place, feature, value
+),
 -- place 1 is for a value that was never seen
 value_terms AS (
   SELECT fold_place, feature,
     DENSE_RANK() OVER (PARTITION BY feature ORDER BY value ASC) + 1 AS place, :relative
-  FROM :terms AS terms
-  GROUP BY fold_place, feature, value
+  FROM by_value
 ),
 combinations AS (
   SELECT members.*, UNNEST(RANGE(size * :folds)) AS turn

@@ -237,7 +237,7 @@ def by_bundles(row: Row) -> list[Term]:
         )
         for _, f in by_kind(itertools.chain(*plan.bundles))
     ]
-    own = "SUM(CASE class_index WHEN :k THEN term WHEN 1 THEN -term END)"
+    own = "LIST_EXTRACT(terms, LIST_POSITION(classes, :k)) - first_term"
     classes = range(2, len(plan.fitted.classes) + 1)
     relative = {f"term_{k}": sql(own, k=nodes.integer(k)) for k in classes}
     names = ["feature", "start", "size", "stride", "places"]
