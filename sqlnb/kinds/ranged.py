@@ -28,8 +28,8 @@ MOST_TENS = 14
 _FEWEST_RANGES, _MOST_RANGES = 4, 32
 # The first range starts this far below 0, and the last one ends this far above it.
 _END = 1e300
-# With fewer rows than this in a class, most slices have too few numbers to be worth gathering.
-_ROWS_TO_GATHER = 10_000
+# With fewer rows than this in a class, gathering by rough slices costs more than it saves.
+_ROWS_TO_GATHER = 100_000
 
 SLICES = ModelTable(
     "slices",

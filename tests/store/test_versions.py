@@ -88,7 +88,7 @@ def test_rollback_goes_further_back_each_time_and_views_survive(shop):
 
 
 @pytest.mark.parametrize("index", ["", "CREATE INDEX by_word ON nb.model_words (word)"])
-def test_a_large_table_is_kept_whole_and_its_views_follow_the_name(tmp_path, index):
+def test_a_table_is_kept_whole_and_its_views_follow_the_name(tmp_path, index):
     with duckdb.connect(tmp_path / "words.duckdb") as con:
         con.execute("CREATE TABLE t AS SELECT 'any w' || i AS x, i % 2 AS y FROM range(30000) t(i)")
         model = train(con, kinds={"x": "multinomial"})

@@ -129,7 +129,8 @@ AWKWARD = [
 
 @pytest.mark.parametrize("options", [{}, {"row_weight": "w"}])
 @pytest.mark.parametrize("decimals", [1, 12])
-def test_many_numbers_are_counted_in_their_own_slices(con, decimals, options):
+def test_many_numbers_are_counted_in_their_own_slices(con, monkeypatch, decimals, options):
+    monkeypatch.setattr("sqlnb.kinds.ranged._ROWS_TO_GATHER", 1)
     random = numpy.random.default_rng(0)
     x = [*random.normal(5, 9, 30_000).round(decimals).tolist(), *AWKWARD * 3, 0.0]
     rows = pandas.DataFrame({"x": x, "w": random.integers(1, 4, len(x)), "y": 0})
