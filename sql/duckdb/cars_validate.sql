@@ -417,15 +417,22 @@ WITH classes AS (  -- The classes, in the order that breaks ties.
     ('persons' COLLATE "C", 0, 500, 125, 4),
     ('lug_boot' COLLATE "C", 2500, 16, 1, 4),
     ('safety' COLLATE "C", 2500, 16, 4, 4)
+), by_value AS (  -- Lists are quicker than an aggregate for each class. A fold may lack a class.
+  SELECT
+    fold_place, feature, value,
+    LIST(class_index) AS classes,
+    LIST(term) AS terms,
+    SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS first_term
+  FROM lookups AS terms
+  GROUP BY fold_place, feature, value
 ), value_terms AS (  -- place 1 is for a value that was never seen
   SELECT
     fold_place, feature,
     DENSE_RANK() OVER (PARTITION BY feature ORDER BY value ASC) + 1 AS place,
-    SUM(CASE class_index WHEN 2 THEN term WHEN 1 THEN -term END) AS term_2,
-    SUM(CASE class_index WHEN 3 THEN term WHEN 1 THEN -term END) AS term_3,
-    SUM(CASE class_index WHEN 4 THEN term WHEN 1 THEN -term END) AS term_4
-  FROM lookups AS terms
-  GROUP BY fold_place, feature, value
+    LIST_EXTRACT(terms, LIST_POSITION(classes, 2)) - first_term AS term_2,
+    LIST_EXTRACT(terms, LIST_POSITION(classes, 3)) - first_term AS term_3,
+    LIST_EXTRACT(terms, LIST_POSITION(classes, 4)) - first_term AS term_4
+  FROM by_value
 ), combinations AS (
   SELECT members.*, UNNEST(RANGE(size * 5)) AS turn FROM members
 ), bundles AS MATERIALIZED (  -- the summed terms of each combination of values, relative to the first class
@@ -697,15 +704,22 @@ WITH classes_2 AS (  -- The classes, in the order that breaks ties.
     ('persons' COLLATE "C", 0, 500, 125, 4),
     ('lug_boot' COLLATE "C", 2500, 16, 1, 4),
     ('safety' COLLATE "C", 2500, 16, 4, 4)
+), by_value_2 AS (  -- Lists are quicker than an aggregate for each class. A fold may lack a class.
+  SELECT
+    fold_place, feature, value,
+    LIST(class_index) AS classes,
+    LIST(term) AS terms,
+    SUM(CASE WHEN class_index = 1 THEN term ELSE 0 END) AS first_term
+  FROM lookups_2 AS terms
+  GROUP BY fold_place, feature, value
 ), value_terms_2 AS (  -- place 1 is for a value that was never seen
   SELECT
     fold_place, feature,
     DENSE_RANK() OVER (PARTITION BY feature ORDER BY value ASC) + 1 AS place,
-    SUM(CASE class_index WHEN 2 THEN term WHEN 1 THEN -term END) AS term_2,
-    SUM(CASE class_index WHEN 3 THEN term WHEN 1 THEN -term END) AS term_3,
-    SUM(CASE class_index WHEN 4 THEN term WHEN 1 THEN -term END) AS term_4
-  FROM lookups_2 AS terms
-  GROUP BY fold_place, feature, value
+    LIST_EXTRACT(terms, LIST_POSITION(classes, 2)) - first_term AS term_2,
+    LIST_EXTRACT(terms, LIST_POSITION(classes, 3)) - first_term AS term_3,
+    LIST_EXTRACT(terms, LIST_POSITION(classes, 4)) - first_term AS term_4
+  FROM by_value_2 AS by_value
 ), combinations_2 AS (
   SELECT members.*, UNNEST(RANGE(size * 5)) AS turn FROM members_2 AS members
 ), bundles_2 AS MATERIALIZED (  -- the summed terms of each combination of values, relative to the first class

@@ -98,8 +98,8 @@ class Ranged(Kind):
             by_fold=format.by_fold,
             cells=steps.add("cells", dialect.fence(cells), about="Each column becomes a row."),
             most=nodes.integer(MOST_TENS),
-            up=_power_of_ten(sql("-tens")),
-            down=_power_of_ten(ref("tens")),
+            up=_power_of_ten(counting, sql("-tens")),
+            down=_power_of_ten(counting, ref("tens")),
             amounts=nodes.refs(["amount", "spread"] if is_apart else ["amount"]),
             squares=nodes.total([squares, ref("spread")]) if is_apart else squares,
             # Any number within the lowest power of ten that has the narrowest slices would do.
@@ -162,9 +162,14 @@ class Ranged(Kind):
         )
 
 
-def _power_of_ten(power: Node) -> Node:
+def _power_of_ten(counting: Counting, power: Node) -> Node:
     """Return 10 to a power, or 1 if that is less. Fractions such as 0.1 would not be exact."""
-    return sql("CASE WHEN :n > 0 THEN FLOOR(POWER(1e1, :n) + 0.5e0) ELSE 1 END", n=power)
+    dialect = counting.format.dialect
+    if counting.is_exported or not dialect.has_quick_forms:
+        return sql("CASE WHEN :n > 0 THEN FLOOR(POWER(1e1, :n) + 0.5e0) ELSE 1 END", n=power)
+    powers = [10 ** max(n, 0) for n in range(-MOST_TENS, MOST_TENS + 1)]
+    place = sql("CAST(:n + :first AS BIGINT)", n=power, first=nodes.integer(MOST_TENS + 1))
+    return dialect.pick_number(place, powers)
 
 
 def _gathered(counting: Counting, feature: Feature) -> Node:

@@ -22,6 +22,7 @@ from sqlnb.spec import NUMERIC, Column, Derived
 # valid in any later step that still has those columns.
 SOURCE = "source"
 _CELLS_FOR_DICTIONARIES = 2_000_000
+# A step of no more columns than this is quick to plan for each scan of it.
 _FEW_COLUMNS = 20
 
 

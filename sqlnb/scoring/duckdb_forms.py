@@ -48,7 +48,8 @@ _WIDENED = [
 # DuckDB is not sure to make a dictionary for a column of more values.
 _VALUES_IN_A_DICTIONARY = 250
 _CLASSES_FOR_A_CASE = 4
-_TERMS_TO_SPLIT = 200
+# With fewer terms than this in all the rows, the sort costs as much as more threads save.
+_TERMS_TO_SPLIT = 50_000_000
 
 
 def can_multiply(plan: Plan) -> bool:
@@ -69,8 +70,9 @@ def is_worth_splitting(rows: ScoredRows) -> bool:
 
     They must then be sorted, which would cost more than it saves if they kept every column.
     """
-    terms = len(rows.fitted.spec.scored) * len(rows.fitted.classes)
-    return bool(rows.source.splits) and terms >= _TERMS_TO_SPLIT and not rows.keeps_all
+    source, fitted = rows.source, rows.fitted
+    terms = (source.rows or 0) * len(fitted.spec.scored) * len(fitted.classes)
+    return bool(source.splits) and terms >= _TERMS_TO_SPLIT and not rows.keeps_all
 
 
 def best_score(row: Row, scores: Sequence[Node]) -> Node:

@@ -120,9 +120,10 @@ def test_documents_spread_over_threads_keep_their_order(con, name_of_id):
     assert indexes == [(1, len(rows))]
 
 
-def test_a_wide_table_spread_over_threads_keeps_its_order(con):
+def test_a_wide_table_spread_over_threads_keeps_its_order(con, monkeypatch):
+    monkeypatch.setattr("sqlnb.scoring.duckdb_forms._TERMS_TO_SPLIT", 1)
     con.execute("SET threads = 3")
-    rows, kinds = categories(13_000, 4, [3, 9, 14] * 17)
+    rows, kinds = categories(13_000, 4, [3, 9, 14] * 8)
     create(con, "wide", rows.assign(id=-rows.index))
     model = textbook.train(con, "wide", target="label", features=list(kinds), kinds=kinds)
     scored = model.predict("wide", keep=["id"], probabilities=True)
