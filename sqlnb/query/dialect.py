@@ -136,15 +136,16 @@ class Dialect:
     # rows by their key. None is the adapter's own.
     dbt_text_type = "varchar"
     dbt_upsert: str | None = "merge"
-    # The nodes within which sqlglot changes nothing, and `adapt` only the looks. A statement that
-    # nobody reads leaves them uncopied, which halves the time to render it.
-    unadapted: tuple[type, ...] = ()
+    # Where `adapt` changes only the looks: the nodes within which sqlglot changes nothing. In a
+    # statement that nobody reads they are not copied, which halves the time to render it.
+    uncopied: tuple[type, ...] = ()
     # For `declared_type`. A type that is not listed keeps its name.
     declared_types: ClassVar[Mapping[str, str] | None] = None
 
     def render(self, statement: Node, *, pretty: bool = False) -> str:
-        if self.unadapted and not pretty:
-            text = self._without_comments(nodes.rewrite(statement, self.adapt, self.unadapted))
+        if self.uncopied and not pretty:
+            # No part is adapted, as an expression must be spelled as it is in its GROUP BY.
+            text = self._without_comments(nodes.rewrite(statement, lambda x: x, self.uncopied))
             if not any(character in text for character in self.unwritable):
                 return text
         tree, translator = nodes.rewrite(statement, self.adapt), self.sqlglot

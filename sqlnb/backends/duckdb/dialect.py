@@ -108,7 +108,7 @@ class DuckDB(FunctionDialect):
     reads_offsets = True
     normalizes = True
     unwritable = "\0"
-    unadapted = (exp.Alias, exp.Column, exp.Identifier, exp.In, exp.Tuple)
+    uncopied = (exp.Alias, exp.Column, exp.Identifier, exp.In, exp.Tuple)
 
     def exact(self, text: Node) -> Node:
         return nodes.collated(text, nodes.name("C"))
