@@ -175,7 +175,7 @@ def cells_of_groups(counting: Counting, features: Sequence[CountedBy], n: Node) 
         values = {name: part.expression for name, part in parts.items()}
         by = [*group, *(part.expression for part in parts.values() if not part.is_constant)]
         columns = [*group, *nodes.named({**values, "n": n})]
-        joint = nodes.select(columns, counting.rows.with_only(columns), group=by)
+        joint = nodes.select(columns, counting.rows.with_only(columns).table, group=by)
         grouped = {part.name: ref(name) for name, part in parts.items()}
         counts = steps.add("joint_counts", joint)
         queries.append(_cells(dialect, counts, members, [*group, ref("n")], grouped))

@@ -18,7 +18,7 @@ from sqlnb.kinds.fitted import Tables, among, feature_name
 from sqlnb.kinds.gaussian import number_cells
 from sqlnb.kinds.information import Describing, Summary
 from sqlnb.kinds.terms import Lookup
-from sqlnb.query import keys, nodes
+from sqlnb.query import nodes
 from sqlnb.query.dialect import Dialect
 from sqlnb.query.nodes import Node, ref, sql
 from sqlnb.spec import NUMERIC, Feature, ModelSpec
@@ -90,8 +90,7 @@ class Ranged(Kind):
         if is_apart := counting.can_scan(len(features)) and not counting.is_exported:
             cells = nodes.stacked([_gathered(counting, each) for each in features])
         else:
-            carried = [*counting.group, nodes.alias(counting.weight, "amount")]
-            cells = number_cells(dialect, counting.rows, carried, features)
+            cells = _numbers(counting, features)
         squares = sql("CAST(amount AS DOUBLE) * above * above")
         sliced = nodes.template(
             "kinds/slices.sql",
@@ -172,24 +171,30 @@ def _power_of_ten(counting: Counting, power: Node) -> Node:
     return dialect.pick_number(place, powers)
 
 
+def _numbers(counting: Counting, features: Sequence[Feature]) -> Node:
+    """Return each `feature`'s numbers `x`, with the class and any fold, and their `amount`."""
+    carried = [*counting.group, nodes.alias(counting.weight, "amount")]
+    return number_cells(counting.format.dialect, counting.rows, carried, features)
+
+
 def _gathered(counting: Counting, feature: Feature) -> Node:
-    """Return a column's numbers `x`, with the class and any fold, their `amount` and `spread`.
+    """Return the same for one column, where each `x` stands for numbers with some `spread`.
 
     Finding a number's slice takes four times as long as counting it. So numbers that repeat, as
     prices do, are counted first. Others are gathered by a rough slice, and go by their mean.
     """
     format, dialect, group = counting.format, counting.format.dialect, counting.group
-    x = keys.written_number(dialect, counting.rows.cells[feature.column.name])
-    own = [*group, *nodes.named({"amount": counting.weight, "x": x})]
-    cells = nodes.subquery(nodes.select(own, counting.rows.with_only(own)), "cells")
+    used = [*group, counting.weight, counting.rows.cells[feature.column.name].node]
+    alone = replace(counting, rows=counting.rows.with_only(used))
+    cells = nodes.subquery(_numbers(alone, [feature]), "cells")
     size, name = counting.size or 0, feature_name(dialect, feature)
     rows = format.count(sql("SUM(amount)" if format.weighted else "COUNT(*)"))
-    repeats = 4 * counting.distinct.get(feature.column.name, size) * counting.groups < size
-    if repeats or not (dialect.has_quick_forms and size >= _ROWS_TO_GATHER * counting.groups):
-        amount = rows if repeats else ref("amount")
-        columns = {"amount": amount, "feature": name, "x": ref("x"), "spread": dialect.double(0)}
-        by = [*group, ref("x")] if repeats else []
-        return nodes.select([*group, *nodes.named(columns)], cells, group=by)
+    columns = {"amount": ref("amount"), "feature": name, "x": ref("x"), "spread": dialect.double(0)}
+    if 4 * counting.distinct.get(feature.column.name, size) * counting.groups < size:
+        counted = nodes.named(columns | {"amount": rows})
+        return nodes.select([*group, *counted], cells, group=[*group, ref("x")])
+    if not dialect.has_quick_forms or size < _ROWS_TO_GATHER * counting.groups:
+        return nodes.select([*group, *nodes.named(columns)], cells)
     weight = [dialect.as_double(ref("amount"))] if format.weighted else []
     distance = sql("x - centre")
     query = nodes.template(

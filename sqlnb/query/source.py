@@ -203,21 +203,22 @@ _BETWEEN_WORDS = re.compile(r"(?P<digits>(?<=\d)[-\s_.]+(?=\d))|(?<=[^\W_])[-\s_
 class Inputs:
     """A step that holds the source's rows, and where each of the model's columns is in it."""
 
-    table: exp.Table
+    table: Node
     cells: Mapping[str, Cell]
     # The step's own query, if it is worked out afresh wherever it is used.
     query: Node | None = None
 
-    def with_only(self, used: Sequence[Node]) -> Node:
-        """Return the table for one of many scans, with only the columns that these nodes name.
+    def with_only(self, used: Sequence[Node]) -> "Inputs":
+        """Return the rows for one of many scans, with only the columns that these nodes name.
 
         Planning every column again for each scan of a wide table takes longer than the scans.
         """
         if self.query is None or len(self.cells) <= _FEW_COLUMNS:
-            return self.table
+            return self
         names = {column.name for node in used for column in node.find_all(exp.Column)}
         columns = [each for each in self.query.expressions if each.args["alias"].this in names]
-        return nodes.subquery(nodes.changed(self.query, expressions=columns), self.table.name)
+        query = nodes.changed(self.query, expressions=columns)
+        return Inputs(nodes.subquery(query, self.table.name), self.cells)
 
 
 def weight_of(dialect: Dialect, source: Source, row_weight: str | None) -> Node:

@@ -276,7 +276,7 @@ class Past:
                 f"{stem}_spread", nodes.select([*own, *nodes.named(picks)], table, group=own)
             )
             found = {each.name: name for name, each in spread.items()}
-        joins = [_left_join(table, self.ours)]
+        joins = [nodes.left_join(table, self.ours)]
         values = {a.name: self._finished(a, ref(found[a.name], table.name)) for a in aggregates}
         if relative := [each.name for each in aggregates if each.is_relative]:
             usual = {
@@ -286,7 +286,7 @@ class Past:
             shared = nodes.refs(self.given)
             query = nodes.select([*shared, *nodes.named(usual)], table, group=shared)
             peers = steps.add(f"{stem}_peers", query, about="The mean of those that have a figure.")
-            joins.append(_left_join(peers, self.given))
+            joins.append(nodes.left_join(peers, self.given))
             for name in relative:
                 ratio = sql(":x / NULLIF(:y, 0)", x=values[name], y=ref(found[name], peers.name))
                 values[name] = self._rounded(ratio, _RATIO_DECIMALS)
@@ -373,11 +373,6 @@ class Past:
         """Round a figure, or the order in which a sum was added could move it to another range."""
         scale = self.dialect.double(10.0**decimals)
         return sql("FLOOR(:x * :scale + 0.5e0) / :scale", x=value, scale=scale)
-
-
-def _left_join(table: exp.Table, keys: Mapping[str, Node]) -> Node:
-    same = [nodes.equal(ref(name, table.name), own) for name, own in keys.items()]
-    return nodes.join(table, same, left=True)
 
 
 def _stem(each: Aggregate) -> str:

@@ -276,13 +276,15 @@ def _bundle_term(
     names = [f"term_{k}" for k in range(1, len(row.rows.fitted.classes) + 1)]
     columns = [nodes.star("sums", ["counter"])]
     if with_priors:
-        fold = sql(
-            "DIVIDE(codes.counter - :start, :size) + 1",
-            start=nodes.integer(counters.start),
-            size=nodes.integer(digits[-1][1]),
-        )
-        of_bundle = replace(row, fold=row.fold and fold)
         columns, combined = [ref("found")], nodes.product if row.in_odds else nodes.total
+        of_bundle = row
+        if row.fold is not None:
+            fold = sql(
+                "DIVIDE(codes.counter - :start, :size) + 1",
+                start=nodes.integer(counters.start),
+                size=nodes.integer(digits[-1][1]),
+            )
+            of_bundle = replace(row, fold=fold)
         for k, (each, priors) in enumerate(zip(names, row.priors, strict=True)):
             own = [*([ref(each)] if k else []), of_bundle.by_fold(priors)]
             columns.append(nodes.alias(combined(own), each))
